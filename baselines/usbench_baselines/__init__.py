@@ -1,0 +1,1 @@
+"""The reference methods, which plug into usbench as anybody's would."""

@@ -1,0 +1,19 @@
+"""Progress and remarks, on standard error so that standard output stays parseable."""
+
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+from tqdm import tqdm
+
+T = TypeVar("T")
+
+
+def progress(items: Iterable[T], label: str, total: int | None = None, unit: str = "row") -> tqdm:
+    """Iterate over `items`, with a bar once it has taken a second. A log gets few updates."""
+    interval = 0.1 if sys.stderr.isatty() else 10
+    return tqdm(items, label, total, leave=False, unit=unit, delay=1, mininterval=interval)
+
+
+def say(message: str) -> None:
+    tqdm.write(message, file=sys.stderr)

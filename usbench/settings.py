@@ -1,0 +1,26 @@
+"""TOML files that users type, read into typed and checked values."""
+
+import tomllib
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from usbench.errors import UsbenchError
+
+T = TypeVar("T")
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Base of what such files hold. A `ValueError` from `__post_init__` reaches the user."""
+
+
+def read_settings(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), kind)
+    except UnicodeDecodeError as error:
+        raise UsbenchError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise UsbenchError(f"{path}: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise UsbenchError(f"{path}: {error}") from error
