@@ -1,0 +1,24 @@
+"""An ordered map over threads that holds only a few items at a time."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+THREADS = min(8, os.cpu_count() or 1)
+
+
+def parallel_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """`items` is consumed in the caller's thread. `Executor.map` would read it all first."""
+    pending: deque[Future[U]] = deque()
+    with ThreadPoolExecutor(THREADS) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            while pending and (pending[0].done() or len(pending) > 4 * THREADS):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,24 @@
+"""The tasks. Other packages add theirs through the entry-point group `usbench.tasks`."""
+
+from functools import cache
+from importlib.metadata import entry_points
+
+from usbench.errors import unknown
+from usbench.tasks.task import Task
+from usbench.tasks.zoom_real import ZOOM_BUSI, ZOOM_USENHANCE
+
+BUILT_IN = (ZOOM_BUSI, ZOOM_USENHANCE)
+
+
+@cache
+def all_tasks() -> dict[str, Task]:
+    plugged_in = [entry.load() for entry in entry_points(group="usbench.tasks")]
+    return {task.name: task for task in (*BUILT_IN, *plugged_in)}
+
+
+def get_task(task: str | Task) -> Task:
+    if isinstance(task, Task):
+        return task
+    if task not in all_tasks():
+        raise unknown("task", task, all_tasks())
+    return all_tasks()[task]

@@ -1,0 +1,107 @@
+"""The zoom tasks on clinical images."""
+
+from pathlib import Path
+
+from usbench.tasks import zoom
+from usbench.tasks.public_images import PublicImages
+from usbench.tasks.task import About, Column, Signal, Task
+from usbench.tasks.zoom import Zoom
+
+_MANIFESTS = Path(__file__).with_name("manifests")
+_SYNTHETIC_INPUTS = (
+    "Inputs are shrunken copies of the targets, not scans at a lower resolution, so a gain here "
+    "says nothing of diagnostic value."
+)
+
+ZOOM_BUSI = Task(
+    name="zoom-busi",
+    about=About(
+        summary="Arbitrary-scale zoom on breast ultrasound images",
+        purpose="Enlarge a breast ultrasound image by any factor from 1.2 to 10.",
+        provenance=(
+            "The 780 images of the Breast Ultrasound Images dataset (BUSI), made 8-bit grey. They "
+            "are split by the duplicate groups of Pawłowska, Karwat and Żołek, so that no copy of "
+            "a test image is in training."
+        ),
+        licence=(
+            "BUSI's authors ask for a citation and state no licence that we could find; its "
+            "Kaggle copy says CC0. The duplicate groups are CC BY 4.0."
+        ),
+        limits=(
+            "Many images carry burnt-in text, callipers or Doppler boxes, which are scored too.",
+            _SYNTHETIC_INPUTS,
+        ),
+        citations=(
+            "Al-Dhabyani, Gomaa, Khaled and Fahmy. Dataset of breast ultrasound images. Data in "
+            "Brief 28 (2020) 104863.",
+            "Pawłowska, Karwat and Żołek, doi:10.1016/j.dib.2023.109247 (the duplicate groups).",
+            zoom.PAPER,
+        ),
+    ),
+    protocol_version=1,
+    fingerprint="a4b1d759cc3f8e9b",
+    signal=Signal.IMAGE,
+    targets=PublicImages(
+        manifest=_MANIFESTS / "busi.csv",
+        archive="Dataset_BUSI.zip",
+        urls=(
+            "https://huggingface.co/datasets/gymprathap/Breast-Cancer-Ultrasound-Images-Dataset"
+            "/resolve/main/Breast-Cancer-Ultrasound-Images-Dataset.zip",
+            "https://scholar.cu.edu.eg/Dataset_BUSI.zip",
+        ),
+        pages=(
+            "https://scholar.cu.edu.eg/Dataset_BUSI.zip",
+            "https://www.kaggle.com/datasets/aryashah2k/breast-ultrasound-images-dataset",
+        ),
+    ),
+    splits=zoom.SPLITS,
+    columns=zoom.COLUMNS | {"class": Column("string", "benign, malignant or normal")},
+    metrics=zoom.METRICS,
+    measure=zoom.measure,
+    reference="bicubic",
+    timed_condition="x2",
+    sampler=zoom.ZoomPatches,
+    subset_column="class",
+    ranges=zoom.RANGES,
+)
+
+ZOOM_USENHANCE = Task(
+    name="zoom-usenhance",
+    about=About(
+        summary="Zoom on five organs from other scanners; no training split",
+        purpose="Test how a zoom model trained on BUSI carries over to other organs and scanners.",
+        provenance=(
+            "The 1050 high-quality training images of the MICCAI 2023 Ultrasound Image Enhancement "
+            "challenge. Their low-quality partners are not aligned with them, and are not used."
+        ),
+        licence="CC BY-SA according to third parties; we could not confirm it.",
+        limits=(
+            "Patients are not identified, so intervals treat each distinct image as independent.",
+            _SYNTHETIC_INPUTS,
+        ),
+        citations=(
+            "Ultrasound Image Enhancement challenge, MICCAI 2023. "
+            "https://ultrasoundenhance2023.grand-challenge.org/",
+            zoom.PAPER,
+        ),
+    ),
+    protocol_version=1,
+    fingerprint="941e8970f3ec63b9",
+    signal=Signal.IMAGE,
+    targets=PublicImages(
+        manifest=_MANIFESTS / "usenhance.csv",
+        archive="train_datasets.zip",
+        urls=(
+            "https://drive.usercontent.google.com/download"
+            "?id=1RrM8YIwAENxzONSEaVZCzDkiiPMSmDxH&export=download&confirm=t",
+        ),
+        pages=("https://ultrasoundenhance2023.grand-challenge.org/",),
+    ),
+    splits={"test": tuple(map(Zoom, (1.6, 1.7, 1.8, 1.9, 2))), "lite": (Zoom(1.6), Zoom(2))},
+    columns=zoom.COLUMNS | {"organ": Column("string", "breast, carotid, kidney, liver or thyroid")},
+    metrics=zoom.METRICS,
+    measure=zoom.measure,
+    reference="bicubic",
+    timed_condition="x2",
+    subset_column="organ",
+)
