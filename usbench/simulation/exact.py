@@ -1,0 +1,42 @@
+"""The exact engine: every scatterer's spatial impulse response, on every line."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from usbench.progress import progress
+from usbench.simulation.echoes import Beam
+from usbench.simulation.scan import Scan
+from usbench.simulation.scatterers import Scatterers
+from usbench.simulation.threads import threaded_map
+
+# Small enough that one line fills every thread and that Ctrl-C is answered at once.
+BATCH = 8192
+
+
+def simulate_exact(
+    scan: Scan, scatterers: Scatterers, lines: slice = slice(None)
+) -> NDArray[np.float64]:
+    """RF as samples × lines, from time 0 and before any depth gain."""
+    audible = scatterers.where(scatterers.amplitudes != 0)
+    beams = [Beam(scan, position) for position in scan.line_positions[lines]]
+    starts = range(0, len(audible), BATCH)
+
+    def batch_line(job: tuple[Beam, int]) -> NDArray[np.float64]:
+        beam, start = job
+        batch = audible.where(slice(start, start + BATCH))
+        return beam.line(batch.positions, batch.amplitudes, scan.samples)
+
+    rf = np.zeros((scan.samples, len(beams)))
+    # Jobs are queued a few lines at a time, since there can be millions.
+    group = max(1, 256 // max(len(starts), 1))
+    parts = (
+        part
+        for first in range(0, len(beams), group)
+        for part in threaded_map(
+            batch_line, [(beam, start) for beam in beams[first : first + group] for start in starts]
+        )
+    )
+    total = len(beams) * len(starts)
+    for job, part in enumerate(progress(parts, "Simulating", total, "batch")):
+        rf[:, job // len(starts)] += part
+    return rf

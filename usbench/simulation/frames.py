@@ -1,0 +1,44 @@
+"""The benchmark's frames: the `wide` scan after depth gain, and its B-mode picture."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.interpolate import CubicSpline
+
+from usbench.metrics.rf import Grid, analytic_signal, log_compress
+from usbench.simulation.calibration import depth_gain
+from usbench.simulation.fast import simulate_fast
+from usbench.simulation.phantoms import Phantom
+from usbench.simulation.scan import Scan, load_scan
+
+PICTURE_DEPTHS = (5e-3, 55e-3)
+PIXEL = 0.115e-3
+
+
+@cache
+def benchmark_scan() -> Scan:
+    return load_scan("wide")
+
+
+def benchmark_grid() -> Grid:
+    return Grid(benchmark_scan().sample_depths, benchmark_scan().line_positions)
+
+
+def benchmark_frame(phantom: Phantom, scan: Scan | None = None) -> NDArray[np.float32]:
+    """1536 samples × 128 lines. Another `scan` of the same probe gets the same gain."""
+    scan = scan or benchmark_scan()
+    rf = simulate_fast(scan, phantom.scatterers)
+    return (rf * depth_gain(scan.sample_depths)[:, None]).astype(np.float32)
+
+
+def bmode_picture(frame: NDArray) -> NDArray[np.uint8]:
+    """435 × 256 square pixels, from black at 60 dB below the picture's peak to white at it."""
+    grid, pitch = benchmark_grid(), benchmark_scan().lines.spacing
+    # Lines are interpolated before detection: an envelope has a wider band than its signal.
+    columns = np.arange(grid.lines[0] + (PIXEL - pitch) / 2, grid.lines[-1] + pitch / 2, PIXEL)
+    to_columns = CubicSpline(grid.lines, np.eye(len(grid.lines)))(columns)
+    amplitude = np.abs(analytic_signal(frame) @ to_columns.T)
+    rows = np.arange(PICTURE_DEPTHS[0] + PIXEL / 2, PICTURE_DEPTHS[1], PIXEL)
+    pixels = np.column_stack([np.interp(rows, grid.depths, column) for column in amplitude.T])
+    return np.rint(255 * log_compress(pixels / (pixels.max() or 1))).astype(np.uint8)
