@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import make_interp_spline
 
 from usbench.metrics.rf import Grid, decibels, envelope, ser
 
@@ -47,6 +47,8 @@ def is_resolved(profile: NDArray, depths: NDArray, z: float, spacing: float) -> 
     fine = _upsample(profile)
     fine_depths = np.linspace(depths[0], depths[-1], len(fine))
     maxima = 1 + np.flatnonzero((fine[1:-1] > fine[:-2]) & (fine[1:-1] >= fine[2:]))
+    # The two points are equal, so a ripple of noise where one was lost is not its peak.
+    maxima = maxima[fine[maxima] >= fine.max() / 2]
     peaks = []
     for depth in (z - spacing / 2, z + spacing / 2):
         near = maxima[np.abs(fine_depths[maxima] - depth) <= spacing / 3]
@@ -125,4 +127,4 @@ def _upsample(profile: NDArray) -> NDArray:
 @cache
 def _spline_matrix(length: int) -> NDArray:
     fine = np.linspace(0, length - 1, (length - 1) * _UPSAMPLING + 1)
-    return CubicSpline(np.arange(length), np.eye(length))(fine)
+    return make_interp_spline(np.arange(length), np.eye(length), k=min(5, length - 1))(fine)
