@@ -1,5 +1,8 @@
 """The one error that a user's mistake raises, and the wording its messages share."""
 
+import os
+import shlex
+import subprocess
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -13,6 +16,12 @@ def some(names: Iterable[str], limit: int = 8) -> str:
     listed = list(names)
     rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + rest
+
+
+def command_line(*arguments: object) -> str:
+    """A usbench command that can be pasted into this system's shell."""
+    words = ["usbench", *map(str, arguments)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def unknown(what: str, name: str, choices: Iterable[str]) -> UsbenchError:

@@ -9,10 +9,27 @@ from tqdm import tqdm
 T = TypeVar("T")
 
 
-def progress(items: Iterable[T], label: str, total: int | None = None, unit: str = "row") -> tqdm:
+def progress(
+    items: Iterable[T],
+    label: str,
+    total: int | None = None,
+    unit: str = "row",
+    done: int = 0,
+    quiet: bool = False,
+) -> tqdm:
     """Iterate over `items`, with a bar once it has taken a second. A log gets few updates."""
     interval = 0.1 if sys.stderr.isatty() else 10
-    return tqdm(items, label, total, leave=False, unit=unit, delay=1, mininterval=interval)
+    return tqdm(
+        items,
+        label,
+        total,
+        leave=False,
+        unit=unit,
+        delay=1,
+        mininterval=interval,
+        initial=done,
+        disable=quiet,
+    )
 
 
 def say(message: str) -> None:

@@ -1,0 +1,52 @@
+"""The `usbench` command. Commands parse, call and print, and import what they need when run."""
+
+from typing import Any
+
+import click
+
+from usbench.cli import boards, data, models, simulate
+from usbench.errors import UsbenchError
+from usbench.version import __version__
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UsbenchError as error:
+            raise click.ClickException(str(error)) from error
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}.") from error
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[
+        data.tasks,
+        data.download,
+        data.path,
+        data.export,
+        models.methods,
+        models.predict,
+        models.score,
+        models.evaluate,
+        models.train_baseline,
+        boards.submit,
+        boards.leaderboard,
+        boards.compare,
+        boards.verify,
+        simulate.simulate,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="usbench")
+def main() -> None:
+    """The benchmark for ultrasound resolution enhancement.
+
+    Data lives in USBENCH_HOME, by default your cache folder.
+    """

@@ -1,0 +1,1 @@
+"""Turning sources into stored rows, and handing those rows to users."""

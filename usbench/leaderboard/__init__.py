@@ -1,0 +1,1 @@
+"""Result files as entries, their ranks, and the tables that show them."""

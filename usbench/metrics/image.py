@@ -6,8 +6,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-DB_CAP = 100.0
-"""What a perfect prediction scores on any decibel metric, since JSON has no infinity."""
+from usbench.metrics import DB_CAP
 
 _WINDOW = 11
 _WEIGHTS = np.exp(-0.5 * ((np.arange(_WINDOW) - _WINDOW // 2) / 1.5) ** 2)
@@ -34,7 +33,8 @@ def _as_float32(prediction: NDArray, target: NDArray) -> tuple[NDArray, NDArray]
     if prediction.shape != target.shape or target.ndim != 2:
         raise ValueError(f"need 2-D arrays of one shape, not {prediction.shape}, {target.shape}")
     # Writable, because numba compiles read-only arrays as another type.
-    return np.require(prediction, np.float32, "CW"), np.require(target, np.float32, "CW")
+    x, y = (np.require(array, np.float32, ("C", "W")) for array in (prediction, target))
+    return x, y
 
 
 @numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.errors import unknown
+from usbench.errors import UsbenchError, unknown
 from usbench.randomness import stream
 
 Shape = tuple[int, int]
@@ -96,6 +97,8 @@ class About:
     licence: str
     limits: tuple[str, ...]
     citations: tuple[str, ...]
+    licence_id: str = "unknown"
+    """As the Hub names licences."""
 
 
 @dataclass(frozen=True)
@@ -136,8 +139,8 @@ class Task:
     """The entry that gains are measured against."""
     timed_condition: str
     """The condition whose inference time the boards show."""
-    sampler: Callable[..., Sampler] | None = None
-    """Takes the options of `training_pairs`."""
+    sampler: type[Sampler] | None = None
+    """A `Settings` class, whose fields are the options of `training_pairs`."""
     subset_column: str | None = None
     """The column that results are also broken down by."""
     ranges: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -157,6 +160,14 @@ class Task:
             if name not in known:
                 raise unknown(f"{self.name} {split} condition", name, known)
         return tuple(c for name, c in known.items() if not wanted or name in wanted)
+
+    def sampler_for(self, options: Mapping[str, Any]) -> Sampler:
+        if self.sampler is None:
+            raise UsbenchError(f"{self.name} is for testing only; it has no train split.")
+        try:
+            return msgspec.convert(options, self.sampler)
+        except msgspec.ValidationError as error:
+            raise UsbenchError(f"Training pairs of {self.name}: {error}") from error
 
     def rows(self, split: str, conditions: Iterable[str] = ()) -> list[RowKey]:
         chosen = self.conditions(split, conditions)

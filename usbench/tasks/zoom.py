@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from usbench.errors import UsbenchError
+from usbench.settings import Settings
 from usbench.tasks.task import Column, Details, Metric, Shape
 
 WHITE = 255
@@ -60,8 +60,7 @@ class Zoom:
         return {"scale": self.scale, "height": height, "width": width}
 
 
-@dataclass(frozen=True)
-class ZoomPatches:
+class ZoomPatches(Settings, frozen=True):
     """The options of `training_pairs` on a zoom task."""
 
     patch: int = 48
@@ -77,10 +76,10 @@ class ZoomPatches:
     def __post_init__(self) -> None:
         low, high = self._scales
         if self.patch < 1 or not 1 <= low <= high:
-            raise UsbenchError("training_pairs needs patch ≥ 1, and scales ≥ 1 in rising order.")
+            raise ValueError("patch must be at least 1, and scales at least 1 and in rising order")
         if self.queries is not None and not 1 <= self.queries <= round(self.patch * low) ** 2:
-            raise UsbenchError(
-                f"A patch of {self.patch} at scale {low:g} has no {self.queries} pixels to query."
+            raise ValueError(
+                f"a patch of {self.patch} at scale {low:g} has no {self.queries} pixels to query"
             )
 
     @property

@@ -1,0 +1,195 @@
+import json
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+import scipy.stats
+from hypothesis import given
+from hypothesis import strategies as st
+
+import usbench
+from support import ROOT, TINY, cli
+from usbench.leaderboard.board import Board
+from usbench.leaderboard.entries import Entry, Tier
+from usbench.leaderboard.shelves import Shelf
+from usbench.scoring.results import Provenance, make_result, read_result
+from usbench.scoring.statistics import interval
+from usbench.tasks import get_task
+
+
+@given(st.integers(0, 99), st.integers(2, 40), st.integers(1, 4))
+def test_intervals_are_students_over_groups(seed, count, copies):
+    values = np.random.default_rng(seed).normal(30, 3, count)
+    ours = interval(values.repeat(copies), np.arange(count).repeat(copies).astype(str))
+    theirs = scipy.stats.ttest_1samp(values, 0).confidence_interval()
+    assert (ours.low, ours.high) == pytest.approx(theirs)
+
+
+def test_intervals_cover_the_truth_with_uneven_groups():
+    random = np.random.default_rng(0)
+    groups = np.arange(60).repeat(random.integers(1, 5, 60))
+    draws = (
+        random.normal(size=60)[groups] + random.normal(0, 0.1, len(groups)) for _ in range(1000)
+    )
+    covered = [i.low < 0 < i.high for i in (interval(values, groups) for values in draws)]
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
+
+
+def test_one_group_has_no_interval():
+    assert msgspec.structs.astuple(interval([1, 3], ["a", "a"])) == (2, None, None)
+
+
+def entry(name, offsets, tier=Tier.VERIFIED, conditions=()):
+    """Targets differ by far more than methods do, so only a paired test can tell them apart."""
+    task = get_task("zoom-busi")
+    names = [target.name for target in task.targets.listing("lite")]
+    values = dict(zip(names, np.linspace(20, 50, 32) + offsets, strict=True))
+    scores = {key.id: {"psnr": values[key.target.name], "ssim": 1} for key in task.rows("lite")}
+    return Entry(make_result(task, "lite", conditions, scores, [], Provenance(name)), tier)
+
+
+def ranks(*entries, column="overall"):
+    standings = Board(get_task("zoom-busi"), "lite", entries).standings()
+    return [(s.entry.result.name, s.ranks.get(column)) for s in standings]
+
+
+def test_a_rank_counts_the_entries_that_are_significantly_better():
+    wobble = np.resize([1, -1], 32)
+    entries = entry("base", 0), entry("steady", 0.02), entry("erratic", 0.1 + wobble)
+    assert ranks(*entries, entry("best", 1)) == [
+        ("best", 1),
+        ("erratic", 2),
+        ("steady", 2),
+        ("base", 3),
+    ]
+
+
+def test_a_self_report_never_displaces_a_verified_rank():
+    entries = (
+        entry("checked", 0),
+        entry("a", 9, Tier.SELF_REPORTED),
+        entry("b", -1, Tier.SELF_REPORTED),
+    )
+    assert ranks(*entries) == [("a", 1), ("checked", 1), ("b", 3)]
+
+
+def test_the_overall_rank_needs_every_condition():
+    entries = entry("whole", 0), entry("partial", 5, conditions=["x2"])
+    assert ranks(*entries) == [("whole", 1), ("partial", None)]
+    assert ranks(*entries, column="x2") == [("whole", 2), ("partial", 1)]
+
+
+def submitted(method, name=None):
+    cli("predict", method, TINY, "--overwrite")
+    output = cli(
+        "submit", "predictions", "--name", name or method, "--training-data", "none"
+    ).stdout
+    return Path(output.split("Wrote ")[1].splitlines()[0])
+
+
+def tiers():
+    return {e.result.name: e.tier for e in Board.load(get_task(TINY), "test").entries}
+
+
+def edit(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
+
+
+def test_score_shows_the_gain_and_the_rank(home):
+    base = read_result(submitted("bicubic")).conditions["x2"]["psnr"].mean
+    own = usbench.evaluate("lanczos", TINY).conditions["x2"]["psnr"].mean
+    cli("predict", "lanczos", TINY, "--out", "out")
+    for output, last in (
+        (cli("evaluate", "lanczos", TINY).stdout, "1 of 2"),
+        (cli("compare", "out", "bicubic").stdout, "lanczos"),
+    ):
+        (line,) = (line for line in output.splitlines() if line.startswith("x2 "))
+        assert f"{own - base:+.2f} ±" in line
+        assert last in line
+
+
+def test_submit_joins_the_local_board_and_never_replaces_unasked(home):
+    path = submitted("bicubic", "mine")
+    before = path.read_bytes()
+    assert path == home / "leaderboards" / TINY / "test/mine.json"
+    assert "mine" in cli("leaderboard", TINY).stdout
+    again = "submit", "predictions", "--name", "mine", "--training-data", "extra", "--steps", "7"
+    assert "--overwrite" in cli(*again, ok=False).stderr
+    assert path.read_bytes() == before
+    cli(*again, "--overwrite")
+    assert (read_result(path).model.training_data, read_result(path).model.steps) == ("extra", 7)
+
+
+def test_in_a_checkout_submit_writes_to_its_leaderboards(home, tmp_path):
+    for name in ("usbench", "leaderboards"):
+        Path(name).mkdir()
+    Path("leaderboards/verified.json").write_text("{}")
+    assert submitted("bicubic") == tmp_path / "leaderboards" / TINY / "test/bicubic.json"
+
+
+def test_a_shipped_name_cannot_be_taken(home):
+    with pytest.raises(usbench.UsbenchError, match="own entries"):
+        usbench.submit(entry("x", 0).result, "bicubic", "none", overwrite=True)
+
+
+@given(st.text(min_size=1) | st.sampled_from(["../x", "..", "C:\\x", "/etc/x", "nul", "A"]))
+def test_any_name_stays_in_the_results_folder(name):
+    path = Shelf(Path("results")).path_for("task", "test", name)
+    assert path.parent == Path("results/task/test")
+    assert path.stem.replace("-", "").isalnum()
+    assert path.name.isascii()
+    assert path.stem != "nul"
+    assert path != Shelf(Path("results")).path_for("task", "test", name + " ")
+
+
+def test_only_a_rerun_earns_the_verified_tier_and_an_edit_loses_it(home):
+    path = submitted("lanczos")
+    assert tiers() == {"lanczos": "self-reported"}
+    cli("verify", "lanczos", "--task", TINY)
+    assert tiers() == {"lanczos": "verified"}
+    edit(path, lambda content: content["model"].update(steps=1))
+    assert "edited after" in cli("verify", ok=False).stderr
+    assert tiers() == {"lanczos": "self-reported"}
+
+
+def test_a_rerun_exposes_forged_predictions(home):
+    edit(submitted("back-projection"), lambda content: content.update(method="lanczos"))
+    assert "does not match" in cli("verify", "lanczos", "--task", TINY, ok=False).stderr
+    assert tiers() == {"back-projection": "self-reported"}
+
+
+@pytest.mark.parametrize(
+    ("change", "cause", "ranked"),
+    [
+        (lambda c: c["conditions"]["x2"]["psnr"].update(mean=60), "its samples give", True),
+        (lambda c: c["subsets"]["benign"]["x2"]["ssim"].update(low=0.1), "its samples give", True),
+        (lambda c: c.update(tier="verified"), "unknown field `tier`", False),
+        (lambda c: c.update(fingerprint="other"), "fingerprint 'other'", False),
+        (lambda c: c.update(protocol_version=2), "protocol 2", False),
+        (lambda c: c.update(format_version=99), "newer usbench", False),
+        (lambda c: c.update(name="\x1b[2J"), "control characters", False),
+        (lambda c: c["samples"]["groups"].reverse(), "ids or groups", False),
+        (lambda c: c["samples"]["scores"]["x2"]["psnr"].pop(), "one score for each", False),
+        (lambda c: c["samples"]["scores"]["x2"].update(psnr=[1e300] * 4), "psnr", False),
+    ],
+)
+def test_an_unsound_file_fails_verify(change, cause, ranked, home):
+    edit(submitted("lanczos"), change)
+    assert cause in cli("verify", ok=False).stderr
+    assert bool(tiers()) == ranked
+    assert ("Not ranked" in cli("leaderboard", TINY).stdout) != ranked
+
+
+def test_the_committed_results_are_sound(empty_home):
+    count = len(list(ROOT.glob("leaderboards/*/*/*.json")))
+    assert f"{count} result files are sound" in cli("verify").stdout
+
+
+@pytest.mark.parametrize("task", ["zoom-busi", "zoom-usenhance"])
+def test_the_committed_lite_results_reproduce(task, real_data, empty_home):
+    cli("download", task, "--split", "lite", "--source", real_data)
+    methods = "bicubic", "lanczos", "back-projection"
+    assert cli("verify", *methods, "--task", task, "--split", "lite").stdout.count("Verified") == 3

@@ -1,0 +1,134 @@
+"""Commands about results and leaderboards."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from usbench.cli import options
+from usbench.cli.models import print_results
+from usbench.errors import UsbenchError
+
+if TYPE_CHECKING:
+    from usbench.methods import TrainingData
+
+
+@click.command()
+@click.argument("predictions", type=options.PATH)
+@click.option("--name", required=True, help="What the boards call the method.")
+@click.option(
+    "--training-data",
+    type=click.Choice(["official", "extra", "none"]),
+    required=True,
+    help="official: the train split alone. extra: anything more, pretraining included.",
+)
+@click.option("--parameters", type=click.IntRange(0), help="The model's size.")
+@click.option("--recipe", help="A short name for how it was trained.")
+@click.option("--steps", type=click.IntRange(0), help="Training steps.")
+@click.option("--training-hours", type=click.FloatRange(0, 1e9), help="Training time.")
+@click.option("--training-hardware", help="What it was trained on, such as '1 A100'.")
+@click.option("--training-scales", type=click.FloatRange(1, 1e3), nargs=2, help="Least and most.")
+@options.inferred_split
+@options.conditions
+@options.overwrite
+def submit(
+    predictions: Path,
+    name: str,
+    training_data: "TrainingData",
+    split: str | None,
+    conditions: tuple[str, ...],
+    overwrite: bool,
+    **model: Any,
+) -> None:
+    """Score predictions and put them on the leaderboard."""
+    from usbench.leaderboard.entries import name_fault
+    from usbench.leaderboard.shelves import checkout_shelf
+    from usbench.leaderboard.submit import submit
+    from usbench.methods import ModelInfo
+    from usbench.scoring.score import score
+
+    if fault := name_fault(name):
+        raise UsbenchError(f"--name: {fault}.")
+    results = score(predictions, split, conditions)
+    print_results(results)
+    for path in submit(results, name, training_data, model=ModelInfo(**model), overwrite=overwrite):
+        click.echo(f"Wrote {path}")
+    if checkout_shelf():
+        click.echo("Open a pull request with it to join the public board.")
+    else:
+        click.echo(
+            "It is on your own board. To publish it, copy it into a checkout's leaderboards/."
+        )
+
+
+@click.command()
+@click.argument("names", metavar="[TASK]...", nargs=-1)
+@click.option("--split", help="Only this split.  [default: test and lite]")
+def leaderboard(names: tuple[str, ...], split: str | None) -> None:
+    """Show the leaderboards, your own entries included."""
+    from usbench.cli.terminal import print_table
+    from usbench.leaderboard.board import load_boards
+    from usbench.leaderboard.reported import reported_tables
+    from usbench.leaderboard.tables import board_tables, reported_table
+
+    for board in load_boards(names, split):
+        reported = reported_tables(board.task) if board.split == "test" else []
+        for table in (*board_tables(board), *map(reported_table, reported)):
+            print_table(table)
+
+
+@click.command()
+@click.argument("first", metavar="A")
+@click.argument("second", metavar="B")
+@click.option("--task", "names", multiple=True, help="Only this task. Repeatable.")
+@click.option("--split", help="Only this split.")
+def compare(first: str, second: str, names: tuple[str, ...], split: str | None) -> None:
+    """Show the paired differences A − B, with intervals.
+
+    Each is an entry's name, a result file or a folder of predictions.
+    """
+    from usbench.cli.terminal import print_table
+    from usbench.leaderboard.compare import paired_results
+    from usbench.leaderboard.tables import comparison_table
+
+    for pair in paired_results(first, second, names, split):
+        print_table(comparison_table(*pair))
+
+
+@click.command()
+@click.argument("methods", metavar="[METHOD]...", nargs=-1)
+@click.option("--task", "names", multiple=True, help="Re-run only this task. Repeatable.")
+@click.option("--split", help="Re-run only this split.")
+@click.option("--add", is_flag=True, help="Write METHOD's entry for --task and --split.")
+@options.conditions
+@options.device
+@options.overwrite
+def verify(
+    methods: tuple[str, ...],
+    names: tuple[str, ...],
+    split: str | None,
+    add: bool,
+    conditions: tuple[str, ...],
+    device: str | None,
+    overwrite: bool,
+) -> None:
+    """Check every result file. Re-run each METHOD, and mark its entries as verified."""
+    from usbench.leaderboard import verify
+    from usbench.tasks import get_task
+
+    tasks = [get_task(name) for name in names]
+    if add:
+        if not (methods and tasks and split):
+            raise click.UsageError("--add needs METHOD, --task and --split.")
+        for method in methods:
+            for task in tasks:
+                path = verify.add_verified(method, task, split, conditions, device, overwrite)
+                click.echo(f"Wrote and verified {path}")
+        return
+    if conditions or overwrite:
+        raise click.UsageError("--condition and --overwrite go with --add.")
+    click.echo(f"{verify.check_files()} result files are sound.")
+    for method in methods:
+        for shelf, path in verify.entries_of(method, names, split):
+            verify.rerun(shelf, path, method, device)
+            click.echo(f"Verified {path}")

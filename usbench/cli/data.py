@@ -1,0 +1,106 @@
+"""Commands about tasks and their data."""
+
+from pathlib import Path
+
+import click
+
+from usbench.cli import options
+from usbench.errors import UsbenchError
+
+
+@click.command()
+def tasks() -> None:
+    """List the tasks, and which splits are downloaded."""
+    from usbench.cli.terminal import print_table
+    from usbench.data.store import built_splits
+    from usbench.files import home
+    from usbench.table import Table
+    from usbench.tasks import all_tasks
+
+    rows = [
+        [
+            task.name,
+            task.about.summary,
+            ", ".join(f"{split} {len(task.targets.listing(split))}" for split in task.splits),
+            " ".join(c.name if c.ranked else f"({c.name})" for c in task.conditions("test")),
+            task.rank_by.name,
+            ", ".join(built_splits(task)) or "nothing",
+        ]
+        for task in all_tasks().values()
+    ]
+    header = ["task", "what it is", "targets", "conditions (unranked)", "ranked by", "downloaded"]
+    print_table(Table(f"Tasks, with data in {home()}", header, rows))
+
+
+@click.command()
+@click.argument("names", metavar="[TASK]...", nargs=-1)
+@click.option("--split", "splits", multiple=True, help="Only this split. Repeatable.")
+@click.option("--source", help="A folder, zip file or zip file's URL that holds the images.")
+def download(names: tuple[str, ...], splits: tuple[str, ...], source: str | None) -> None:
+    """Get and verify the data of some tasks, or of all."""
+    from usbench.data import build
+    from usbench.data.card import loading_example
+    from usbench.data.store import built_splits
+    from usbench.errors import unknown
+    from usbench.tasks import all_tasks, get_task
+
+    chosen = [get_task(name) for name in names]
+    if not chosen:
+        known = dict.fromkeys(split for task in all_tasks().values() for split in task.splits)
+        for split in set(splits) - set(known):
+            raise unknown("split", split, known)
+        chosen = [t for t in all_tasks().values() if not splits or t.splits.keys() & set(splits)]
+    failed = []
+    for task in chosen:
+        wanted = [split for split in splits if names or split in task.splits]
+        try:
+            folder = build.download(task, wanted, source)
+        except UsbenchError as error:
+            failed.append(task.name)
+            click.echo(f"{task.name}: missing. {error}", err=True)
+            continue
+        built = list(built_splits(task))
+        click.echo(f"{task.name}: ready ({', '.join(built)})")
+        shown = wanted[0] if wanted and "test" not in wanted else "test"
+        click.echo(f"  {loading_example(task, folder.as_posix(), shown)}")
+    if failed:
+        raise UsbenchError(f"Not downloaded: {', '.join(failed)}.")
+
+
+@click.command()
+@click.argument("task")
+def path(task: str) -> None:
+    """Print a task's folder, for datasets.load_dataset."""
+    from usbench.data.store import built_splits, task_folder
+    from usbench.tasks import get_task
+
+    if not built_splits(get_task(task)):
+        raise UsbenchError(f"{task} is not downloaded. Run: usbench download {task}")
+    click.echo(task_folder(get_task(task)))
+
+
+@click.command()
+@click.argument("task")
+@click.option("--out", type=options.PATH, required=True, help="Writes OUT/TASK/ID.ext.")
+@click.option(
+    "--format",
+    "suffix",
+    type=click.Choice(["png", "npy", "mat"]),
+    help="[default: png, and npy for RF]",
+)
+@options.split
+@options.conditions
+@options.overwrite
+def export(
+    task: str,
+    out: Path,
+    suffix: str | None,
+    split: str,
+    conditions: tuple[str, ...],
+    overwrite: bool,
+) -> None:
+    """Write a split's inputs as files, with their output shapes in index.csv."""
+    from usbench.data.export import export
+
+    folder = export(task, out, split, conditions, suffix, overwrite)
+    click.echo(f"Wrote the inputs to {folder}. index.csv gives the shape of each prediction.")

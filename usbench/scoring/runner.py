@@ -1,0 +1,106 @@
+"""Running a method on rows, one at a time, as every command that predicts does."""
+
+import inspect
+import random
+import statistics
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from usbench.arrays import ArrayError
+from usbench.data.store import Row
+from usbench.errors import UsbenchError
+from usbench.hardware import describe_hardware
+from usbench.methods import Method, Model, get_method
+from usbench.randomness import seed_of
+from usbench.scoring.results import Inference, Provenance
+from usbench.scoring.run_file import RunIdentity
+from usbench.tasks.task import RowKey, Task
+
+
+class Runner:
+    def __init__(
+        self,
+        method: str | Method | Model,
+        task: Task,
+        split: str,
+        weights: str | Path | None,
+        device: str | None,
+        seed: int,
+    ) -> None:
+        found = get_method(method)
+        found.check_suits(task)
+        self._loaded = found.load(None if weights is None else Path(weights), device)
+        self.identity = RunIdentity(
+            found.name, self._loaded.info.weights_sha256, task.name, split, task.fingerprint, seed
+        )
+        self.hardware = describe_hardware(self._loaded.device)
+        _check_signature(found.name, self._loaded.model)
+
+    def predict(self, row: Row) -> tuple[NDArray, float]:
+        """A copy of what the model returns, and the seconds it took. It never sees the target."""
+        degraded, condition = row.input().astype(np.float32), row.key.condition.name
+        with _seeded(seed_of("model", self.identity.seed, row.key.id)):
+            start = time.perf_counter()
+            output = self._loaded(degraded, shape=row.key.shape, condition=condition)
+            if hasattr(output, "detach"):
+                output = output.detach().cpu()
+                output = (output.float() if output.is_floating_point() else output).numpy()
+            seconds = time.perf_counter() - start
+        if output is None:
+            raise UsbenchError(f"{self.identity.method} returned None for {row.key.id}.")
+        return np.array(output), seconds
+
+    @contextmanager
+    def blaming(self, row: Row) -> Iterator[None]:
+        """Turn a fault in the row's prediction into an error that names the method."""
+        try:
+            yield
+        except ArrayError as error:
+            raise UsbenchError(f"{self.identity.method} on {row.key.id}: {error}.") from error
+
+    def provenance(
+        self, seconds: Mapping[RowKey, float], earlier: Inference | None = None
+    ) -> Provenance:
+        """`earlier` gives the times of conditions that were finished before a resume."""
+        by_condition = defaultdict(list)
+        for key, taken in seconds.items():
+            by_condition[key.condition.name].append(taken)
+        medians = dict(earlier.seconds) if earlier and earlier.hardware == self.hardware else {}
+        medians |= {name: round(statistics.median(t), 6) for name, t in by_condition.items()}
+        inference = Inference(self.hardware, medians)
+        return Provenance(self.identity.method, self._loaded.info, inference)
+
+
+def _check_signature(name: str, model: Model) -> None:
+    try:
+        inspect.signature(model).bind(None, shape=None, condition=None)
+    except TypeError as error:
+        raise UsbenchError(
+            f"{name} must be callable as model(input, *, shape, condition): {error}."
+        ) from error
+    if hasattr(model, "forward") and hasattr(model, "state_dict"):
+        raise UsbenchError(f"{name} is a torch module. Wrap it: usbench.from_torch(module).")
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Seed by row, so that a resumed run equals a whole one, then give the caller's state back."""
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+            stack.enter_context(torch.random.fork_rng(gpus))
+            torch.default_generator.manual_seed(seed)
+            if gpus:
+                torch.cuda.manual_seed_all(seed)
+        yield

@@ -1,0 +1,79 @@
+"""Scoring a folder of prediction files."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from numpy.typing import NDArray
+
+from usbench.arrays import PICTURE_SUFFIXES, ArrayError, read_array
+from usbench.data.build import require
+from usbench.data.store import Row, read_rows
+from usbench.errors import UsbenchError
+from usbench.parallel import parallel_map
+from usbench.progress import progress
+from usbench.scoring.conform import channel_axis, conform
+from usbench.scoring.folder import match_files, task_folders
+from usbench.scoring.problems import Problems
+from usbench.scoring.results import Provenance, Result, Scores, make_result
+from usbench.scoring.run_file import RUN_FILE, read_run
+from usbench.tasks.task import RowKey, Task
+
+
+def score(
+    predictions: str | Path, split: str | None = None, conditions: Iterable[str] = ()
+) -> list[Result]:
+    """A result for each task in the folder, or one error that lists every problem in it."""
+    names = [conditions] if isinstance(conditions, str) else list(conditions)
+    results, failures = [], []
+    for task, folder in task_folders(Path(predictions)).items():
+        try:
+            results.append(_score_task(task, folder, split, names))
+        except UsbenchError as error:
+            failures.append(str(error))
+    if failures:
+        raise UsbenchError("\n".join(failures))
+    return results
+
+
+def score_row(task: Task, row: Row, prediction: NDArray, picture: bool = False) -> Scores:
+    target = row.target()
+    return task.measure(conform(prediction, target, task.signal, picture), target, row.details)
+
+
+def read_prediction(task: Task, key: RowKey, path: Path) -> NDArray:
+    return read_array(path, partial(channel_axis, shape=key.shape, signal=task.signal))
+
+
+def _score_task(task: Task, folder: Path, split: str | None, conditions: list[str]) -> Result:
+    problems = Problems(str(folder))
+    run = read_run(folder)
+    if run and not run.complete:
+        problems.add("`usbench predict` did not finish; run it again", RUN_FILE)
+    if run and run.identity.fingerprint != task.fingerprint:
+        problems.add(f"predicted from other data than today's {task.name}", RUN_FILE)
+    submission = match_files(task, folder, split, conditions, problems)
+    if not submission.files:
+        problems.raise_any()
+    require(task, submission.split)
+
+    def score_file(row: Row) -> tuple[RowKey, tuple[Scores, str] | ArrayError]:
+        path = submission.files[row.key]
+        try:
+            array = read_prediction(task, row.key, path)
+            picture = path.suffix.lower() in PICTURE_SUFFIXES
+            return row.key, (score_row(task, row, array, picture), array.dtype.name)
+        except ArrayError as error:
+            return row.key, error
+
+    scores, dtypes = {}, set()
+    outcomes = parallel_map(score_file, read_rows(task, submission.split, submission.files))
+    for key, outcome in progress(outcomes, f"Scoring {task.name}", len(submission.files)):
+        if isinstance(outcome, ArrayError):
+            problems.add(outcome.cause, submission.files[key].name, outcome.detail)
+        else:
+            scores[key.id] = outcome[0]
+            dtypes.add(outcome[1])
+    problems.raise_any()
+    provenance = run.provenance if run else Provenance()
+    return make_result(task, submission.split, submission.conditions, scores, dtypes, provenance)
