@@ -8,14 +8,17 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 from click.testing import CliRunner
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from usbench.cli import main
+from usbench.tasks import all_tasks
 
 ROOT = Path(__file__).parents[1]
 TINY = "zoom-tiny"
@@ -57,6 +60,10 @@ def write_tiny_source(folder):
         writer.writerows(lines)
 
 
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
 def cli(*arguments, ok=True):
     """Run a command in this process."""
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
@@ -88,6 +95,14 @@ def killed_at_rename(count, *arguments):
         [sys.executable, "-c", _KILLER, str(count), *map(str, arguments)], capture_output=True
     )
     assert died.returncode == 77, died.stderr.decode()
+
+
+@contextmanager
+def planted(task, **changes):
+    """Have commands in this process use a changed declaration of a task."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(all_tasks(), task, replace(all_tasks()[task], **changes))
+        yield all_tasks()[task]
 
 
 class _QuietFiles(http.server.SimpleHTTPRequestHandler):

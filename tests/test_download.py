@@ -11,15 +11,11 @@ import pytest
 from PIL import Image
 
 import usbench
-from support import TINY, cli, command, killed_at_rename, serving
+from support import TINY, cli, command, contents, killed_at_rename, serving
 from usbench.data import store
 from usbench.data.card import write_local_card
 from usbench.tasks import all_tasks, get_task
 from usbench.tasks.zoom import Zoom
-
-
-def contents(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def zipped(source, path, rename=str):

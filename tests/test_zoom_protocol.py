@@ -14,10 +14,10 @@ from usbench.data.source import open_source
 from usbench.metrics.image import psnr, ssim
 from usbench.parallel import parallel_map
 from usbench.tasks import BUILT_IN
+from usbench.tasks.clinical_tasks import ZOOM_BUSI, ZOOM_USENHANCE
 from usbench.tasks.fingerprint import earned_fingerprint
 from usbench.tasks.task import RowKey, Target
 from usbench.tasks.zoom import Zoom, measure
-from usbench.tasks.zoom_real import ZOOM_BUSI, ZOOM_USENHANCE
 from usbench_baselines.interpolation import bicubic
 
 BUSI = ZOOM_BUSI.targets.images.values()

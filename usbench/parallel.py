@@ -12,13 +12,18 @@ U = TypeVar("U")
 THREADS = min(8, os.cpu_count() or 1)
 
 
-def parallel_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+def parallel_map(
+    function: Callable[[T], U], items: Iterable[T], threads: int = THREADS
+) -> Iterator[U]:
     """`items` is consumed in the caller's thread. `Executor.map` would read it all first."""
     pending: deque[Future[U]] = deque()
-    with ThreadPoolExecutor(THREADS) as pool:
+    pool = ThreadPoolExecutor(threads)
+    try:
         for item in items:
             pending.append(pool.submit(function, item))
-            while pending and (pending[0].done() or len(pending) > 4 * THREADS):
+            while pending and (pending[0].done() or len(pending) > 4 * threads):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,15 @@ from usbench.progress import progress
 from usbench.tasks import get_task
 from usbench.tasks.fingerprint import earned_fingerprint
 from usbench.tasks.public_images import PublicImages, central_crop
-from usbench.tasks.task import RowKey, Target, Task
+from usbench.tasks.simulated import Simulated
+from usbench.tasks.task import Details, RowKey, Signal, Target, Task
 
-_SHARD_SAMPLES = 100_000_000
-"""Target pixels or RF samples in a shard, which is the most work that a kill can lose."""
+_SHARD_SAMPLES = {Signal.IMAGE: 100_000_000, Signal.RF: 16_000_000}
+"""Of targets: up to about 120 MB a shard, which is the most work that a kill can lose."""
 
-TargetReader = Callable[[Target], NDArray]
+MadeRow = tuple[RowKey, tuple[NDArray, NDArray], Details]
+RowMaker = Callable[[str, Target], Iterator[MadeRow]]
+"""The rows of one target in a split."""
 
 
 def download(
@@ -32,41 +36,46 @@ def download(
     """Build the task's splits, or those named, and return its folder.
 
     `source` is a folder, a zip file or a zip file's URL. Splits that are intact are left alone.
+    A simulated task's `train` split is large, so it is built only when named.
     """
-    task = get_task(task)
+    declared = get_task(task)
+    return complete(declared, splits, partial(_build, declared, source))
+
+
+def default_splits(task: Task) -> list[str]:
+    simulated = isinstance(task.targets, Simulated)
+    return [split for split in task.splits if not (simulated and split == "train")]
+
+
+def complete(task: Task, splits: Iterable[str], make: Callable[[list[str], Path], None]) -> Path:
+    """Have `make` install those splits that are not intact, given a folder for unfinished work."""
     wanted = list(dict.fromkeys([splits] if isinstance(splits, str) else splits))
     for split in wanted:
         task.conditions(split)
-    wanted = wanted or list(task.splits)
+    wanted = wanted or default_splits(task)
     if not all(store.is_intact(task, split) for split in wanted):
-        with workspace(task) as scratch:
+        workspace = home() / ".building" / task.name
+        with locked(workspace):
+            scratch = workspace / task.fingerprint
+            scratch.mkdir(exist_ok=True)
             # Another process may have done the work while this one waited.
-            missing = [split for split in wanted if not store.is_intact(task, split)]
-            if missing:
-                _build(task, missing, source, scratch)
+            if missing := [split for split in wanted if not store.is_intact(task, split)]:
+                make(missing, scratch)
+            shutil.rmtree(scratch)
     write_local_card(task)
     return store.task_folder(task)
 
 
 def require(task: Task, split: str) -> None:
-    """Make sure that the split can be read, or say how to get it."""
+    """Make sure that the split can be read, by simulating it, or say how to get it."""
     task.conditions(split)
+    if isinstance(task.targets, Simulated) and not store.read_index(task, split):
+        download(task, split)
     store.shard_paths(task, split)
 
 
-@contextmanager
-def workspace(task: Task) -> Iterator[Path]:
-    """Lock the task and give a folder for unfinished work, which is kept only after a failure."""
-    folder = home() / ".building" / task.name
-    with locked(folder):
-        scratch = folder / task.fingerprint
-        scratch.mkdir(exist_ok=True)
-        yield scratch
-        shutil.rmtree(scratch)
-
-
 def install_split(task: Task, split: str, staged: Path) -> None:
-    """Move a finished split from the workspace into the task's folder."""
+    """Move a finished split into the task's folder."""
     folder = store.split_folder(task, split)
     folder.parent.mkdir(parents=True, exist_ok=True)
     if folder.exists():
@@ -77,45 +86,67 @@ def install_split(task: Task, split: str, staged: Path) -> None:
     write_local_card(task)
 
 
-def _build(task: Task, splits: Sequence[str], source: str | Path | None, scratch: Path) -> None:
+def _build(task: Task, source: str | Path | None, splits: Sequence[str], scratch: Path) -> None:
     earned = earned_fingerprint(task)
     if earned != task.fingerprint:
         raise UsbenchError(
             f"{task.name} would get the fingerprint {earned} here, not {task.fingerprint}: its "
-            "manifest was edited, or this Pillow resizes differently. Reinstall usbench and Pillow."
+            "manifest or checks were edited, or this Pillow resizes differently. "
+            "Reinstall usbench and Pillow."
         )
-    with _target_reader(task, splits, source, scratch) as read:
+    with _row_maker(task, splits, source, scratch) as make:
         for split in splits:
-            _write_split(task, split, read, scratch / split)
+            _write_split(task, split, make, scratch / split)
             install_split(task, split, scratch / split)
 
 
+def simulated_rows(task: Task, split: str, target: Target) -> Iterator[MadeRow]:
+    """Each is checked against the committed projections."""
+    assert isinstance(task.targets, Simulated)
+    for key, pair, details in _rows(task, split, target, *task.targets.make(target)):
+        if fault := task.targets.fault(key, pair, details):
+            raise UsbenchError(
+                f"This machine did not simulate the benchmark's data: {fault}. Reinstall usbench. "
+                "If that does not help, please report your platform and your library versions."
+            )
+        yield key, pair, details
+
+
+def _rows(
+    task: Task, split: str, target: Target, whole: NDArray, details: Details
+) -> Iterator[MadeRow]:
+    for condition in task.splits[split]:
+        key = RowKey(target, condition)
+        yield key, key.pair(whole), {**details, **condition.details(target.shape)}
+
+
 @contextmanager
-def _target_reader(
+def _row_maker(
     task: Task, splits: Sequence[str], source: str | Path | None, scratch: Path
-) -> Iterator[TargetReader]:
+) -> Iterator[RowMaker]:
+    public = task.targets
+    if not isinstance(public, PublicImages):
+        yield partial(simulated_rows, task)
+        return
     # Scoring imports this module, and should not wait for an HTTP client to load.
     from usbench.data.fetch import verified_source
 
-    public = task.targets
-    assert isinstance(public, PublicImages)
+    def make(split: str, target: Target) -> Iterator[MadeRow]:
+        whole = central_crop(opened.grey(public.image_of(target)), target.shape)
+        return _rows(task, split, target, whole, {})
+
     images = {public.image_of(target): None for split in splits for target in public.listing(split)}
     with verified_source(task.name, public, list(images), source, scratch) as opened:
-        yield lambda target: central_crop(opened.grey(public.image_of(target)), target.shape)
+        yield make
 
 
-def _write_split(task: Task, split: str, read: TargetReader, folder: Path) -> None:
+def _write_split(task: Task, split: str, make: RowMaker, folder: Path) -> None:
     def encode(target: Target) -> list[dict[str, Any]]:
-        whole = read(target)
-        keys = [RowKey(target, condition) for condition in task.splits[split]]
-        return [
-            store.encode_row(task, key, key.pair(whole), key.condition.details(target.shape))
-            for key in keys
-        ]
+        return [store.encode_row(task, *row) for row in make(split, target)]
 
     targets = task.targets.listing(split)
     largest = max(height * width for height, width in (target.shape for target in targets))
-    per_shard = max(1, _SHARD_SAMPLES // (largest * len(task.splits[split])))
+    per_shard = max(1, _SHARD_SAMPLES[task.signal] // (largest * len(task.splits[split])))
     batches = [targets[start : start + per_shard] for start in range(0, len(targets), per_shard)]
     paths = [folder / f"{split}-{n:05}-of-{len(batches):05}.parquet" for n in range(len(batches))]
     remove_partial_files(folder)

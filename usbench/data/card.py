@@ -115,7 +115,9 @@ def _configs(task: Task, digests: Mapping[str, str]) -> list[dict[str, Any]]:
         {
             "config_name": name,
             # The description is part of the key of `datasets`' cache; the shards' content is not.
-            "description": " ".join([task.fingerprint, *(digests[split] for split in splits)]),
+            "description": " ".join(
+                [task.fingerprint, *(digests[split] for split in splits)]
+            ).strip(),
             "data_files": [{"split": split, "path": f"data/{split}/*.parquet"} for split in splits],
         }
         for name, splits in splits_of.items()

@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import imagecodecs
 import msgspec
@@ -29,7 +29,7 @@ _ARRAYS = ("input", "target")
 
 
 class Shard(msgspec.Struct, frozen=True):
-    name: str
+    name: Annotated[str, msgspec.Meta(pattern=r"^[a-z]+-\d+-of-\d+\.parquet\Z")]
     size: int
     sha256: str
 
@@ -69,19 +69,27 @@ def split_folder(task: Task, split: str) -> Path:
     return task_folder(task) / "data" / split
 
 
-def read_index(task: Task, split: str, folder: Path | None = None) -> Index | None:
-    """The index of a split that is built for today's protocol, with every shard in place."""
-    folder = folder or split_folder(task, split)
+def parse_index(task: Task, split: str, path: Path) -> Index | None:
+    """None unless the file is an index of this split under today's protocol."""
     try:
-        index = msgspec.json.decode((folder / INDEX_NAME).read_bytes(), type=Index)
-        whole = all((folder / shard.name).stat().st_size == shard.size for shard in index.shards)
-    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+        index = msgspec.json.decode(path.read_bytes(), type=Index)
+    except (msgspec.DecodeError, UnicodeDecodeError):
         return None
     if index.format_version > FORMAT_VERSION:
-        raise UsbenchError(f"{folder} was written by a newer usbench. Upgrade to read it.")
-    return (
-        index if whole and (index.split, index.fingerprint) == (split, task.fingerprint) else None
-    )
+        raise UsbenchError(f"{path} was written by a newer usbench. Upgrade to read it.")
+    return index if (index.split, index.fingerprint) == (split, task.fingerprint) else None
+
+
+def read_index(task: Task, split: str) -> Index | None:
+    """The index of a split that is built, with every shard in place."""
+    folder = split_folder(task, split)
+    try:
+        index = parse_index(task, split, folder / INDEX_NAME)
+        if index and all((folder / s.name).stat().st_size == s.size for s in index.shards):
+            return index
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    return None
 
 
 def built_splits(task: Task) -> dict[str, Index]:
@@ -163,14 +171,15 @@ def read_rows(task: Task, split: str, keys: Collection[RowKey]) -> Iterator[Row]
     wanted = {key.id: key for key in keys}
     for path in shard_paths(task, split):
         try:
-            yield from _read_shard(task, path, wanted)
+            yield from read_shard(task, path, wanted)
         except (OSError, pa.ArrowException) as error:
-            raise _damaged(task, split, path, str(error)) from error
+            raise damaged(task, split, path, str(error)) from error
     if wanted:
-        raise _damaged(task, split, split_folder(task, split), f"no row {next(iter(wanted))}")
+        raise damaged(task, split, split_folder(task, split), f"no row {next(iter(wanted))}")
 
 
-def _read_shard(task: Task, path: Path, wanted: dict[str, RowKey]) -> Iterator[Row]:
+def read_shard(task: Task, path: Path, wanted: dict[str, RowKey]) -> Iterator[Row]:
+    """The shard's rows that are `wanted`, each of which is removed from it."""
     with pq.ParquetFile(path, page_checksum_verification=True) as file:
         for group in range(file.num_row_groups):
             ids = file.read_row_group(group, ["id"], use_threads=False)["id"].to_pylist()
@@ -183,7 +192,7 @@ def _read_shard(task: Task, path: Path, wanted: dict[str, RowKey]) -> Iterator[R
                     yield Row(key, details, {name: table[name][row] for name in _ARRAYS})
 
 
-def _damaged(task: Task, split: str, path: Path, cause: str) -> UsbenchError:
+def damaged(task: Task, split: str, path: Path, cause: str) -> UsbenchError:
     return UsbenchError(
         f"{path} is damaged ({cause.strip()}). "
         f"To build it again, run: usbench download {task.name} --split {split}"

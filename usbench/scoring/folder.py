@@ -8,6 +8,7 @@ from pathlib import Path
 from usbench.arrays import SUFFIXES
 from usbench.errors import UsbenchError
 from usbench.scoring.problems import Problems
+from usbench.scoring.run_file import read_run
 from usbench.tasks import all_tasks
 from usbench.tasks.task import RowKey, Task
 
@@ -44,6 +45,8 @@ def task_folders(path: Path) -> dict[Task, Path]:
         return inside
     if named := tasks.get(path.absolute().name.lower()):
         return {named: path}
+    if (run := read_run(path)) and run.identity.task in tasks:
+        return {tasks[run.identity.task]: path}
     ids = prediction_files(path, {*SUFFIXES, *_OTHER_ARRAY_SUFFIXES}).keys()
     matches = {
         task: sum(key.id in ids for split in task.splits for key in task.rows(split))

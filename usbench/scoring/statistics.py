@@ -1,6 +1,7 @@
 """Means and 95% intervals that treat groups, not samples, as independent."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
 import numpy as np
@@ -16,6 +17,12 @@ class Interval(msgspec.Struct, frozen=True):
     high: float | None
 
 
+@lru_cache(maxsize=64)
+def _numbered(groups: tuple[str, ...]) -> NDArray:
+    """A large board asks for the same groups thousands of times."""
+    return np.unique(groups, return_inverse=True)[1]
+
+
 def influences(values: ArrayLike, groups: Sequence[str]) -> NDArray:
     """What each group adds to the error of the mean, scaled so that their norm is the half-width.
 
@@ -23,7 +30,7 @@ def influences(values: ArrayLike, groups: Sequence[str]) -> NDArray:
     half-width of a paired difference is the distance between two methods' influences.
     """
     samples = np.asarray(values, np.float64)
-    sums = np.bincount(np.unique(groups, return_inverse=True)[1], samples - samples.mean())
+    sums = np.bincount(_numbered(tuple(groups)), samples - samples.mean())
     count = len(sums)
     if count < 2:
         return np.full(1, np.nan)

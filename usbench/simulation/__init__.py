@@ -3,7 +3,13 @@
 from usbench.simulation.calibration import narrow_speckle_rms
 from usbench.simulation.exact import simulate_exact
 from usbench.simulation.fast import simulate_fast
-from usbench.simulation.frames import benchmark_frame, benchmark_grid, benchmark_scan, bmode_picture
+from usbench.simulation.frames import (
+    benchmark_frame,
+    benchmark_grid,
+    benchmark_scan,
+    bmode_picture,
+    with_excitation,
+)
 from usbench.simulation.phantoms import (
     Phantom,
     resolution_phantom,
@@ -32,4 +38,5 @@ __all__ = [
     "simulate_fast",
     "speckle_phantom",
     "uniform_phantom",
+    "with_excitation",
 ]

@@ -1,5 +1,6 @@
 """The fast engine: in each depth slab, a frame is a few convolutions of scatterer maps."""
 
+import threading
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from usbench.simulation.threads import threaded_map
 
 MAX_SPECTRA_BYTES = 2**30
 PROMISED_ERROR_DB = -35
+_SET_UP = threading.Lock()
 _USE_EXACT = "Use the exact engine (--engine exact)."
 
 
@@ -176,7 +178,10 @@ def simulate_fast(
     scan: Scan, scatterers: Scatterers, lines: slice = slice(None)
 ) -> NDArray[np.float64]:
     """The same frame as `simulate_exact`, for a scan whose aperture slides one element a line."""
-    return fast_engine(scan).simulate(scatterers, lines)
+    # Threads that start together would each set the engine up.
+    with _SET_UP:
+        engine = fast_engine(scan)
+    return engine.simulate(scatterers, lines)
 
 
 def _is_tabulated(scan: Scan, scatterers: Scatterers) -> NDArray[np.bool_]:

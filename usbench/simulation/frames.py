@@ -4,16 +4,20 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import fft
 from scipy.interpolate import CubicSpline
 
 from usbench.metrics.rf import Grid, analytic_signal, log_compress
 from usbench.simulation.calibration import depth_gain
 from usbench.simulation.fast import simulate_fast
 from usbench.simulation.phantoms import Phantom
+from usbench.simulation.pulses import Gaussian, excitation_spectrum
 from usbench.simulation.scan import Scan, load_scan
 
 PICTURE_DEPTHS = (5e-3, 55e-3)
 PIXEL = 0.115e-3
+_FILTER_PADDING = 64
+"""Samples, which keep the end of a line from wrapping round to its start."""
 
 
 @cache
@@ -32,13 +36,34 @@ def benchmark_frame(phantom: Phantom, scan: Scan | None = None) -> NDArray[np.fl
     return (rf * depth_gain(scan.sample_depths)[:, None]).astype(np.float32)
 
 
-def bmode_picture(frame: NDArray) -> NDArray[np.uint8]:
-    """435 × 256 square pixels, from black at 60 dB below the picture's peak to white at it."""
+def with_excitation(frame: NDArray, centre: float, bandwidth: float) -> NDArray[np.float64]:
+    """What a `wide` frame would be under another excitation, given in multiples of fc."""
+    scan = benchmark_scan()
+    wide = scan.excitation
+    assert isinstance(wide, Gaussian)
+    length = fft.next_fast_len(len(frame) + _FILTER_PADDING, real=True)
+    frequencies = fft.rfftfreq(length, 1 / scan.sampling_rate)
+    gains = excitation_spectrum(frequencies, centre * wide.frequency, bandwidth * wide.frequency)
+    gains /= excitation_spectrum(frequencies, wide.frequency, wide.bandwidth)
+    spectrum = fft.rfft(frame.astype(np.float64), length, axis=0) * gains[:, None]
+    return fft.irfft(spectrum, length, axis=0)[: len(frame)]
+
+
+def bmode_picture(frame: NDArray, reference: NDArray | None = None) -> NDArray[np.uint8]:
+    """435 × 256 square pixels, from black at 60 dB below the peak to white at it.
+
+    The peak is the picture's own, or that of the `reference` frame's picture.
+    """
+    pixels = _scan_convert(frame)
+    peak = (pixels if reference is None else _scan_convert(reference)).max()
+    return np.rint(255 * log_compress(pixels / (peak or 1))).astype(np.uint8)
+
+
+def _scan_convert(frame: NDArray) -> NDArray:
     grid, pitch = benchmark_grid(), benchmark_scan().lines.spacing
     # Lines are interpolated before detection: an envelope has a wider band than its signal.
     columns = np.arange(grid.lines[0] + (PIXEL - pitch) / 2, grid.lines[-1] + pitch / 2, PIXEL)
     to_columns = CubicSpline(grid.lines, np.eye(len(grid.lines)))(columns)
     amplitude = np.abs(analytic_signal(frame) @ to_columns.T)
     rows = np.arange(PICTURE_DEPTHS[0] + PIXEL / 2, PICTURE_DEPTHS[1], PIXEL)
-    pixels = np.column_stack([np.interp(rows, grid.depths, column) for column in amplitude.T])
-    return np.rint(255 * log_compress(pixels / (pixels.max() or 1))).astype(np.uint8)
+    return np.column_stack([np.interp(rows, grid.depths, column) for column in amplitude.T])

@@ -4,10 +4,11 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from usbench.errors import unknown
+from usbench.tasks.clinical_tasks import ZOOM_BUSI, ZOOM_USENHANCE
+from usbench.tasks.phantom_tasks import RF_RESOLUTION, RF_SPECKLE, ZOOM_SIM
 from usbench.tasks.task import Task
-from usbench.tasks.zoom_real import ZOOM_BUSI, ZOOM_USENHANCE
 
-BUILT_IN = (ZOOM_BUSI, ZOOM_USENHANCE)
+BUILT_IN = (ZOOM_BUSI, ZOOM_USENHANCE, ZOOM_SIM, RF_SPECKLE, RF_RESOLUTION)
 
 
 @cache

@@ -2,17 +2,17 @@
 
 import csv
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from numpy.typing import NDArray
 
 from usbench.files import sha256_of
-from usbench.tasks.task import Target
+from usbench.tasks.task import LITE_SUFFIX, Target
 
 LITE_SIDE = 240
-_LITE_SUFFIX = "-lite"
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class PublicImages:
     """Addresses of that file, tried in turn."""
     pages: tuple[str, ...]
     """Where a person can get it with a browser."""
+    split_digests: Mapping[str, str] = field(default_factory=dict)
+    """Of each split's rows, which hold only crops of the images. Checks a copy from the Hub."""
 
     @cached_property
     def images(self) -> dict[str, ListedImage]:
@@ -68,7 +70,7 @@ class PublicImages:
     def listing(self, split: str) -> list[Target]:
         if split == "lite":
             return [
-                replace(image.target, name=name + _LITE_SUFFIX, shape=(LITE_SIDE, LITE_SIDE))
+                replace(image.target, name=name + LITE_SUFFIX, shape=(LITE_SIDE, LITE_SIDE))
                 for name, image in self.images.items()
                 if image.lite
             ]
@@ -76,7 +78,7 @@ class PublicImages:
 
     def image_of(self, target: Target) -> ListedImage:
         """The image whose centre, or whole, `target` is."""
-        return self.images[target.name.removesuffix(_LITE_SUFFIX)]
+        return self.images[target.origin]
 
     def digest(self) -> str:
         return sha256_of(self.manifest)

@@ -17,6 +17,7 @@ Details = Mapping[str, Any]
 """The values of a row's task-specific columns."""
 
 OVERALL = "overall"
+LITE_SUFFIX = "-lite"
 
 
 class Signal(StrEnum):
@@ -34,6 +35,11 @@ class Target:
     group: str
     shape: Shape
     subset: str = ""
+
+    @property
+    def origin(self) -> str:
+        """Its name in the split that it comes from, which for `lite` is `test`."""
+        return self.name.removesuffix(LITE_SUFFIX)
 
 
 class Targets(Protocol):
@@ -113,12 +119,16 @@ class RowKey:
         return f"{self.target.name}_{self.condition.name}"
 
     @property
+    def origin_id(self) -> str:
+        return f"{self.target.origin}_{self.condition.name}"
+
+    @property
     def shape(self) -> Shape:
         return self.condition.output_shape(self.target.shape)
 
     def pair(self, target: NDArray) -> tuple[NDArray, NDArray]:
         """The row's frozen input and target."""
-        return self.condition.pair(target, stream("row", self.id))
+        return self.condition.pair(target, stream("row", self.origin_id))
 
 
 @dataclass(frozen=True, eq=False)

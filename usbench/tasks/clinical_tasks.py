@@ -53,6 +53,12 @@ ZOOM_BUSI = Task(
             "https://scholar.cu.edu.eg/Dataset_BUSI.zip",
             "https://www.kaggle.com/datasets/aryashah2k/breast-ultrasound-images-dataset",
         ),
+        split_digests={
+            "train": "455b4da572fad854497d9486e6f7a1d9",
+            "validation": "3dbfb0541c05cc113d8cc718ec8eb465",
+            "test": "f1d1740d99c0d505a935e735b30df426",
+            "lite": "7ec9496a495bd78dd5b85f61b5c7aa5f",
+        },
     ),
     splits=zoom.SPLITS,
     columns=zoom.COLUMNS | {"class": Column("string", "benign, malignant or normal")},
@@ -96,6 +102,10 @@ ZOOM_USENHANCE = Task(
             "?id=1RrM8YIwAENxzONSEaVZCzDkiiPMSmDxH&export=download&confirm=t",
         ),
         pages=("https://ultrasoundenhance2023.grand-challenge.org/",),
+        split_digests={
+            "test": "36827d0786425bdb88116e8687804a53",
+            "lite": "6cbd0a040a636bfe2440b4cc6441a679",
+        },
     ),
     splits={"test": tuple(map(Zoom, (1.6, 1.7, 1.8, 1.9, 2))), "lite": (Zoom(1.6), Zoom(2))},
     columns=zoom.COLUMNS | {"organ": Column("string", "breast, carotid, kidney, liver or thyroid")},

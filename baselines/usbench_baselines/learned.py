@@ -1,0 +1,29 @@
+"""The methods that are networks. Torch is imported only when one is loaded or trained."""
+
+from pathlib import Path
+
+from usbench.methods import Loaded, Method, Training
+from usbench.tasks.task import Signal
+from usbench_baselines.weights import weights_path
+
+
+def _network(name: str, signal: Signal) -> Method:
+    def load(weights: Path | None, device: str | None) -> Loaded:
+        from usbench_baselines.trained import load_weights
+
+        return load_weights(name, weights_path(name, weights), device)
+
+    def train(request: Training) -> None:
+        from usbench_baselines.training.trainer import train
+
+        train(method, request)
+
+    method = Method(name, load, signal, train)
+    return method
+
+
+RDSTN = _network("rdstn", Signal.IMAGE)
+EDSR_LIIF = _network("edsr-liif", Signal.IMAGE)
+RDN_LIIF = _network("rdn-liif", Signal.IMAGE)
+UNET_LIIF = _network("unet-liif", Signal.IMAGE)
+RESNET_LIIF = _network("resnet-liif", Signal.IMAGE)

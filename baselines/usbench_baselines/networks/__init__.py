@@ -1,0 +1,1 @@
+"""The architectures, each with the settings that a recipe gives it."""

@@ -1,0 +1,53 @@
+"""Safetensors files with a typed header. Weights and checkpoints are both such files."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from usbench.errors import UsbenchError
+from usbench.files import write_bytes
+
+H = TypeVar("H")
+
+FORMAT_VERSION = 1
+
+
+def write_tensors(path: Path, header: object, tensors: Mapping[str, NDArray]) -> None:
+    packed = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
+    described = {"format_version": FORMAT_VERSION, "header": header, "crc32": _checksum(packed)}
+    metadata = {"usbench": msgspec.json.encode(described).decode()}
+    write_bytes(path, safetensors.numpy.save(packed, metadata))
+
+
+def read_tensors(path: Path, kind: type[H], what: str) -> tuple[H, dict[str, NDArray]]:
+    if not path.is_file():
+        raise UsbenchError(f"{path} is not a file.")
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            described = json.loads((file.metadata() or {})["usbench"])
+            if described["format_version"] > FORMAT_VERSION:
+                raise UsbenchError(f"{path} was written by a newer usbench. Upgrade to read it.")
+            header = msgspec.convert(described["header"], kind)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if _checksum(tensors) != described["crc32"]:
+            raise ValueError("its checksum is wrong")
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise UsbenchError(
+            f"{path} is damaged, or is not {what} of this method from usbench train-baseline "
+            f"({error})."
+        ) from error
+    return header, tensors
+
+
+def _checksum(tensors: Mapping[str, NDArray]) -> int:
+    total = 0
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].tobytes(), total)
+    return total

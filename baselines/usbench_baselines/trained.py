@@ -1,0 +1,54 @@
+"""Saving a trained network, and loading it as a model."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from usbench.errors import UsbenchError
+from usbench.files import sha256_of
+from usbench.methods import Loaded, Model, ModelInfo
+from usbench.tasks.task import Shape
+from usbench_baselines.devices import pick_device
+from usbench_baselines.networks.settings import NetworkSettings
+from usbench_baselines.tensor_files import read_tensors, write_tensors
+from usbench_baselines.weights import check_method
+
+
+class WeightsHeader(msgspec.Struct, frozen=True):
+    method: str
+    network: NetworkSettings
+    info: ModelInfo
+
+
+def save_weights(path: Path, header: WeightsHeader, network: nn.Module) -> None:
+    state = {k: v.half() if v.is_floating_point() else v for k, v in network.state_dict().items()}
+    write_tensors(path, header, {name: value.numpy(force=True) for name, value in state.items()})
+
+
+def load_weights(method: str, path: Path, device_name: str | None) -> Loaded:
+    device = pick_device(device_name)
+    header, tensors = read_tensors(path, WeightsHeader, "a weights file")
+    check_method(path, header.method, method)
+    # Building draws initial weights, which should not move the caller's random stream.
+    with torch.random.fork_rng([]):
+        network = header.network.build()
+    try:
+        network.load_state_dict({name: torch.tensor(value) for name, value in tensors.items()})
+    except RuntimeError as error:
+        raise UsbenchError(f"{path} does not fit the network that it describes.") from error
+    info = msgspec.structs.replace(header.info, weights_sha256=sha256_of(path))
+    return Loaded(as_model(network.to(device).eval(), device), info, str(device))
+
+
+def as_model(network: Any, device: torch.device) -> Model:
+    def model(input: NDArray, *, shape: Shape, condition: str) -> NDArray:
+        # TensorFloat-32 would make a GPU's scores differ from a CPU's.
+        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            degraded = torch.tensor(input, dtype=torch.float32, device=device)
+            return network.predict(degraded, shape).cpu().numpy()
+
+    return model

@@ -1,0 +1,71 @@
+"""The processes that `torchrun` started, or this one alone."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed, nn
+
+from usbench.errors import UsbenchError
+from usbench.hardware import describe_hardware
+from usbench_baselines.devices import pick_device
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader reads and writes the run's folder, so machines need not share one."""
+        return self.rank == 0
+
+    @property
+    def hardware(self) -> str:
+        one = describe_hardware(str(self.device))
+        return one if self.size == 1 else f"{self.size} processes on {one}"
+
+    def wrap(self, module: nn.Module) -> nn.Module:
+        return module if self.size == 1 else nn.parallel.DistributedDataParallel(module)
+
+    def mean(self, values: Tensor) -> Tensor:
+        if self.size > 1:
+            distributed.all_reduce(values)
+        return values / self.size
+
+    def from_leader(self, work: Callable[[], T]) -> T:
+        """Every process gets what the leader's `work` returns, or the error that it raises."""
+        if self.size == 1:
+            return work()
+        outcome: list[Any] = [None]
+        try:
+            outcome[0] = work() if self.leads else None
+        except UsbenchError as error:
+            outcome[0] = error
+        distributed.broadcast_object_list(outcome)
+        if isinstance(outcome[0], UsbenchError):
+            raise outcome[0]
+        return outcome[0]
+
+
+@contextmanager
+def join_cluster(device_name: str | None) -> Iterator[Cluster]:
+    device = pick_device(device_name)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Cluster(device)
+        return
+    if device.type == "cuda":
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Cluster(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()

@@ -1,0 +1,80 @@
+"""`usbench train-baseline`: from a recipe to weights."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import usbench
+from usbench.data.pairs import TrainingPairs
+from usbench.errors import UsbenchError
+from usbench.files import locked
+from usbench.methods import Method, ModelInfo, Training
+from usbench.progress import say
+from usbench.tasks import get_task
+from usbench.tasks.simulated import Simulated
+from usbench.tasks.task import Task
+from usbench_baselines.trained import WeightsHeader, save_weights
+from usbench_baselines.training.checkpoint import Identity, open_run
+from usbench_baselines.training.cluster import join_cluster
+from usbench_baselines.training.loop import Loop
+from usbench_baselines.training.recipe import RECIPES, Recipe, read_recipe, recipe_path
+from usbench_baselines.weights import WEIGHTS, announce, run_folder
+
+
+def train(method: Method, request: Training) -> None:
+    path = recipe_path(method.name, request.recipe)
+    recipe = read_recipe(path, request.task, request.steps)
+    task = get_task(recipe.task)
+    method.check_suits(task)
+    folder = run_folder(method.name, task, request)
+    identity = Identity(method.name, recipe, task.fingerprint, request.seed)
+
+    with join_cluster(request.device) as cluster, ExitStack() as stack:
+        if recipe.schedule.batch % cluster.size:
+            raise UsbenchError(
+                f"{path}: a batch of {recipe.schedule.batch} does not divide among "
+                f"{cluster.size} processes."
+            )
+        pairs = _pairs(task, recipe, path, request.seed)
+        if cluster.leads:
+            stack.enter_context(locked(folder))
+        state, saved = cluster.from_leader(lambda: open_run(folder, identity, request.overwrite))
+        loop = Loop(task, state, saved, folder, cluster)
+        parameters = sum(parameter.numel() for parameter in loop.network.parameters())
+        if cluster.leads:
+            start = f"resuming at step {state.step}" if state.step else f"from {path}"
+            say(f"{method.name}, {parameters:,} parameters, on {cluster.hardware}, {start}")
+        loop.run(pairs)
+        if not cluster.leads:
+            return
+        scale = recipe.pairs.get("scale", (1, 4))
+        info = ModelInfo(
+            training_data="official",
+            training_task=task.name,
+            parameters=parameters,
+            # A user's file may be named like a shipped recipe, and must not pass for it.
+            recipe=path.stem if path.is_relative_to(RECIPES) else path.name,
+            steps=state.step,
+            training_hours=round(state.seconds / 3600, 3),
+            training_hardware=cluster.hardware,
+            training_scales=(scale, scale) if isinstance(scale, int | float) else tuple(scale),
+        )
+        save_weights(
+            folder / WEIGHTS, WeightsHeader(method.name, recipe.network, info), loop.network
+        )
+    say(f"Loading data took {state.loading_seconds / state.seconds:.1%} of the steps' time.")
+    announce(method.name, task, folder / WEIGHTS)
+
+
+def _pairs(task: Task, recipe: Recipe, path: Path, seed: int) -> TrainingPairs:
+    """Checks the recipe against the task, and only then fetches what is missing."""
+    task.conditions("train")
+    try:
+        task.conditions("validation", recipe.validation.conditions)
+        task.sampler_for(recipe.pairs)
+    except UsbenchError as error:
+        raise UsbenchError(f"{path}: {error}") from error
+    # Simulated training targets are made as needed, without their rows.
+    stored = [] if isinstance(task.targets, Simulated) else ["train"]
+    usbench.download(task, [*stored, "validation", "lite"])
+    length = recipe.schedule.steps * recipe.schedule.batch
+    return usbench.training_pairs(task, length=length, seed=seed, **recipe.pairs)

@@ -1,0 +1,196 @@
+import json
+import os
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import datasets
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+import usbench
+from support import TINY, cli, command, killed_at_rename, serving
+from usbench_baselines.training import losses
+
+RECIPE = """
+task = "zoom-tiny"
+[network]
+kind = "liif"
+channels = 8
+decoder_width = 32
+bicubic_skip = true
+detail_gain = 8
+[network.encoder]
+kind = "rdstn"
+width = 12
+stages = 1
+blocks = 2
+heads = 2
+drop_path = 0.3
+[pairs]
+patch = 14
+queries = 100
+[loss]
+kind = "l1"
+[schedule]
+steps = 12
+batch = 4
+learning_rate = 3e-3
+cooldown = 0.5
+[validation]
+every = 4
+conditions = ["x2"]
+"""
+RUN = Path("runs/rdstn-zoom-tiny")
+TRAIN = "train-baseline", "rdstn", "--recipe", "recipe.toml", "--device", "cpu"
+
+
+@pytest.fixture(autouse=True)
+def recipe(built, tmp_path):
+    (tmp_path / "recipe.toml").write_text(RECIPE)
+    return tmp_path / "recipe.toml"
+
+
+def parameters(folder):
+    """In full precision, with the optimiser's moments."""
+    return load_file(Path(folder, "checkpoint.safetensors"))
+
+
+def assert_same_as_a_whole_run():
+    cli(*TRAIN, "--out", "whole")
+    np.testing.assert_equal(parameters(RUN), parameters("whole"))
+    np.testing.assert_equal(*(load_file(Path(f, "model.safetensors")) for f in (RUN, "whole")))
+
+
+def test_download_train_score_and_load_as_a_user_types_them(source, empty_home, tmp_path):
+    def typed(line):
+        done = subprocess.run(command(*shlex.split(line)[1:]), capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    shutil.make_archive("Tiny", "zip", source)
+    with serving(tmp_path) as url, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TINY_URLS", f"{url}/Tiny.zip")
+        typed(f"usbench download {TINY} --split test")
+        trained = typed("usbench train-baseline rdstn --recipe recipe.toml --steps 150")
+    assert "validation gain over bicubic" in trained.stderr
+    assert (RUN / "loss.png").read_bytes().startswith(b"\x89PNG")
+    assert "rdstn on zoom-tiny lite" in typed(trained.stdout.splitlines()[-1]).stdout
+    typed(f"usbench predict rdstn --weights {RUN.as_posix()}/model.safetensors --out predictions/")
+    (result,) = json.loads(typed("usbench score predictions/ --json").stdout)
+    assert (result["model"]["steps"], result["model"]["recipe"]) == (150, "recipe.toml")
+    bicubic = usbench.evaluate("bicubic", TINY).conditions["x2"]["psnr"].mean
+    assert result["conditions"]["x2"]["psnr"]["mean"] > bicubic + 0.5
+    assert len(datasets.load_dataset(f"{empty_home}/{TINY}", split="test")) == 16
+
+
+def test_a_killed_run_resumes_to_the_same_weights():
+    usbench.training_pairs(TINY)
+    killed_at_rename(3, *TRAIN)
+    assert "resuming at step 4" in cli(*TRAIN).stderr
+    assert_same_as_a_whole_run()
+
+
+def at_step(step, action, patch):
+    calls, original = [], losses.L1.__call__
+
+    def loss(self, network, batch):
+        calls.append(None)
+        figures = original(self, network, batch)
+        return (action(figures) or figures) if len(calls) == step else figures
+
+    patch.setattr(losses.L1, "__call__", loss)
+
+
+def test_ctrl_c_loses_nothing():
+    with pytest.MonkeyPatch.context() as patch:
+        at_step(6, lambda figures: signal.raise_signal(signal.SIGINT), patch)
+        assert "Run the same command" in cli(*TRAIN, ok=False).stderr
+    assert "resuming at step 6" in cli(*TRAIN).stderr
+    assert_same_as_a_whole_run()
+
+
+def test_a_nan_loss_stops_and_keeps_the_last_good_checkpoint():
+    with pytest.MonkeyPatch.context() as patch:
+        at_step(7, lambda figures: {"loss": figures["loss"] * np.nan}, patch)
+        assert "NaN or infinite at step 7" in cli(*TRAIN, ok=False).stderr
+    assert not (RUN / "model.safetensors").exists()
+    assert "resuming at step 4" in cli(*TRAIN).stderr
+    assert_same_as_a_whole_run()
+
+
+def test_a_different_run_is_never_overwritten():
+    cli(*TRAIN)
+    before = {path: path.read_bytes() for path in RUN.iterdir()}
+    assert "steps is 12, not 5" in cli(*TRAIN, "--steps", 5, ok=False).stderr
+    assert "seed is 0, not 1" in cli(*TRAIN, "--seed", 1, ok=False).stderr
+    cli(*TRAIN)
+    assert {path: path.read_bytes() for path in RUN.iterdir()} == before
+    (RUN / "checkpoint.safetensors").unlink()
+    assert "another run" in cli(*TRAIN, ok=False).stderr
+    cli(*TRAIN, "--steps", 5, "--overwrite")
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b[:-1] + bytes([b[-1] ^ 1])])
+def test_damaged_checkpoints_and_weights_are_named(damage):
+    cli(*TRAIN, "--steps", 1)
+    for path in RUN.glob("*.safetensors"):
+        path.write_bytes(damage(path.read_bytes()))
+    assert "checkpoint.safetensors is damaged" in cli(*TRAIN, "--steps", 1, ok=False).stderr
+    evaluated = cli("evaluate", "rdstn", TINY, "--weights", RUN, ok=False)
+    assert "model.safetensors is damaged" in evaluated.stderr
+
+
+def test_another_methods_weights_are_refused():
+    cli(*TRAIN, "--steps", 1)
+    assert "not of edsr-liif" in cli("evaluate", "liif", TINY, "--weights", RUN, ok=False).stderr
+    assert "takes no weights" in cli("evaluate", "bicubic", TINY, "--weights", RUN, ok=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        (("learning_rate", "learningrate"), "unknown field `learningrate`"),
+        (("patch", "patches"), "unknown field `patches`"),
+        (("batch = 4", "batch = 0"), "schedule.batch"),
+        (("heads = 2", "heads = 5"), "multiple of heads"),
+        (('["x2"]', '["2x"]'), "no zoom-tiny validation condition '2x'"),
+    ],
+)
+def test_a_mistyped_recipe_is_explained(typed, cause, recipe):
+    recipe.write_text(RECIPE.replace(*typed))
+    message = cli(*TRAIN, ok=False).stderr
+    assert "recipe.toml" in message
+    assert cause in message
+
+
+def test_a_recipe_saved_on_windows_is_the_same_run(recipe):
+    cli(*TRAIN, "--steps", 1)
+    recipe.write_text(RECIPE, encoding="utf-8-sig", newline="\r\n")
+    assert "resuming at step 1" in cli(*TRAIN, "--steps", 1).stderr
+
+
+def test_two_gloo_processes_take_the_step_that_one_does(recipe):
+    recipe.write_text(RECIPE.replace("drop_path = 0.3", "drop_path = 0"))
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launcher += ["--master-addr=127.0.0.1", f"--master-port={port}", "-m", "usbench"]
+    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    subprocess.run([*launcher, *TRAIN, "--steps", "3"], check=True, env=os.environ | loopback)
+    cli(*TRAIN, "--steps", 3, "--out", "alone")
+    cli(*TRAIN, "--steps", 3, "--out", "other data", "--seed", 1)
+
+    def gradients(folder):
+        moments = sorted(parameters(folder).items())
+        return np.concatenate([value.ravel() for key, value in moments if key.endswith("/exp_avg")])
+
+    alone = gradients("alone")
+    assert np.linalg.norm(gradients(RUN) - alone) < 0.03 * np.linalg.norm(alone)
+    assert np.linalg.norm(gradients("other data") - alone) > 0.3 * np.linalg.norm(alone)

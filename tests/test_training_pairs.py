@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch.utils.data import DataLoader
+
+import usbench
+from support import TINY
+
+pytestmark = pytest.mark.usefixtures("built")
+
+
+def test_pairs_are_training_patches_degraded_as_the_protocol_says():
+    images = [row["target"].tobytes() for row in usbench.load(TINY, "train")]
+    pairs = usbench.training_pairs(TINY, patch=16, augment=False, seed=0, length=40)
+    for pair in pairs:
+        target = pair["target"][0].astype(np.uint8)
+        assert any(all(line.tobytes() in image for line in target) for image in images)
+        assert np.array_equal(
+            pair["input"][0], Image.fromarray(target).resize((16, 16), Image.BICUBIC)
+        )
+        assert pair["scale"] == len(target) / 16
+    assert np.ptp([pair["scale"] for pair in pairs]) > 2
+
+
+def test_queries_are_target_pixels_at_their_coordinates():
+    dense = usbench.training_pairs(TINY, patch=16, scale=2.5, queries=1600, seed=1)[0]
+    rows, columns = ((dense["coordinates"] + 1) * 20 - 0.5).round().astype(int).T
+    rebuilt = np.zeros((40, 40), np.uint8)
+    rebuilt[rows, columns] = dense["target"]
+    assert np.array_equal(
+        dense["input"][0], Image.fromarray(rebuilt).resize((16, 16), Image.BICUBIC)
+    )
+
+
+def test_a_plain_data_loader_stacks_fresh_batches():
+    loader = DataLoader(
+        usbench.training_pairs(TINY, patch=16, length=16), batch_size=4, shuffle=True
+    )
+    first, second = (torch.cat([batch["input"] for batch in loader]) for _ in range(2))
+    assert first.shape == (16, 1, 16, 16)
+    assert not torch.equal(first, second)
+
+
+def test_a_seed_gives_the_same_batches_in_spawned_workers():
+    pairs = usbench.training_pairs(TINY, patch=16, length=8, seed=3)
+    here = list(DataLoader(pairs, batch_size=4))
+    there = list(DataLoader(pairs, batch_size=4, num_workers=1, multiprocessing_context="spawn"))
+    assert all(torch.equal(a["target"], b["target"]) for a, b in zip(here, there, strict=True))
+
+
+def test_a_corrupt_cache_heals(home):
+    expected = usbench.training_pairs(TINY, patch=16, seed=0)[0]["target"]
+    (cached,) = home.rglob("*.raw")
+    cached.write_bytes(b"\1" * cached.stat().st_size)
+    assert np.array_equal(usbench.training_pairs(TINY, patch=16, seed=0)[0]["target"], expected)
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "cause"),
+    [
+        (TINY, {"patch": 200}, "large enough"),
+        (TINY, {"scale": (4, 1)}, "rising order"),
+        (TINY, {"patches": 3}, "unknown field `patches`"),
+        ("zoom-usenhance", {}, "no train split"),
+    ],
+)
+def test_impossible_pairs_are_explained(task, options, cause):
+    with pytest.raises(usbench.UsbenchError, match=cause):
+        usbench.training_pairs(task, **options)[0]

@@ -1,0 +1,79 @@
+"""Targets that are simulated from fixed seeds, pinned by committed projections of each row."""
+
+import csv
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from usbench.files import sha256_of
+from usbench.randomness import stream
+from usbench.tasks.task import LITE_SUFFIX, Details, RowKey, Shape, Target
+
+_PROJECTIONS = 3
+_FLOAT_TOLERANCE = 1e-4
+"""Of the array's RMS: −80 dB, where machines differ by about −120 dB."""
+_PICTURE_TOLERANCE = 0.15
+"""In grey levels, which allows for the few pixels that another machine rounds the other way."""
+
+
+def checked_arrays(pair: tuple[NDArray, NDArray], details: Details) -> dict[str, NDArray]:
+    """A row's input and target, and any positions that its metrics use."""
+    positions = {name: np.array(value) for name, value in details.items() if np.ndim(value) == 2}
+    return {"input": pair[0], "target": pair[1]} | positions
+
+
+def projections(row_id: str, array: NDArray) -> NDArray:
+    """Sums with random signs, scaled so that a change moves each by about the change's RMS."""
+    random = stream("projections", row_id)
+    rows, columns = (random.choice((-1.0, 1.0), (_PROJECTIONS, side)) for side in array.shape)
+    return np.einsum("kr,rc,kc->k", rows, array, columns) / math.sqrt(array.size)
+
+
+@dataclass(frozen=True)
+class Simulated:
+    prefix: str
+    counts: Mapping[str, int]
+    """Targets in each split. `lite` repeats the first of `test`."""
+    shape: Shape
+    simulate: Callable[[str, int], tuple[NDArray, Details]]
+    """A target and its details, from its split and number."""
+    checks: Path
+    """For each row, the projections of its `checked_arrays`."""
+
+    def listing(self, split: str) -> list[Target]:
+        origin, suffix = ("test", LITE_SUFFIX) if split == "lite" else (split, "")
+        names = (f"{self.prefix}-{origin}-{number:04}" for number in range(self.counts[split]))
+        return [Target(name + suffix, name, self.shape) for name in names]
+
+    def make(self, target: Target) -> tuple[NDArray, Details]:
+        split, number = target.origin.removeprefix(f"{self.prefix}-").split("-")
+        return self.simulate(split, int(number))
+
+    def fault(self, key: RowKey, pair: tuple[NDArray, NDArray], details: Details) -> str | None:
+        """How a row differs from the benchmark's, if it does."""
+        arrays, committed = checked_arrays(pair, details), self._expected[key.origin_id]
+        if len(arrays) != len(committed):
+            return f"{key.id} lacks its positions"
+        for (name, array), expected in zip(arrays.items(), committed, strict=True):
+            rms = math.sqrt(np.square(array, dtype=np.float64).mean())
+            tolerance = _PICTURE_TOLERANCE if array.dtype == np.uint8 else _FLOAT_TOLERANCE * rms
+            error = np.abs(projections(key.origin_id, array) - expected).max()
+            if not error <= tolerance < math.inf:
+                return f"the {name} of {key.id} is off by {error:.2g}, over {tolerance:.2g}"
+        return None
+
+    def digest(self) -> str:
+        return sha256_of(self.checks)
+
+    @cached_property
+    def _expected(self) -> dict[str, NDArray]:
+        with self.checks.open(encoding="utf-8", newline="") as file:
+            return {
+                line[0]: np.array(line[1:], float).reshape(-1, _PROJECTIONS)
+                for line in csv.reader(file)
+            }
