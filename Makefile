@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: install lint test
+.PHONY: install demo generated lint test
 
 install: $(VENV)/installed
 
@@ -10,6 +10,12 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
+
+demo: install
+	$(BIN)/python scripts/demo.py
+
+generated: install
+	$(BIN)/python scripts/generate.py
 
 lint: install
 	$(BIN)/ruff check .

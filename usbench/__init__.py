@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from usbench.data.export import export
     from usbench.data.load import load
     from usbench.data.pairs import training_pairs
+    from usbench.hub.fetch import download_from_hub
+    from usbench.hub.publish import publish
     from usbench.leaderboard.submit import submit
     from usbench.methods import Loaded, Method, ModelInfo
     from usbench.scoring.evaluate import evaluate
@@ -27,11 +29,13 @@ __all__ = [
     "UsbenchError",
     "__version__",
     "download",
+    "download_from_hub",
     "evaluate",
     "export",
     "from_torch",
     "load",
     "predict",
+    "publish",
     "score",
     "submit",
     "training_pairs",
@@ -44,11 +48,13 @@ _MODULES = {
     "ModelInfo": "methods",
     "Result": "scoring.results",
     "download": "data.build",
+    "download_from_hub": "hub.fetch",
     "evaluate": "scoring.evaluate",
     "export": "data.export",
     "from_torch": "torch_models",
     "load": "data.load",
     "predict": "scoring.predict",
+    "publish": "hub.publish",
     "score": "scoring.score",
     "submit": "leaderboard.submit",
     "training_pairs": "data.pairs",

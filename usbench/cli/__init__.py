@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from usbench.cli import boards, data, models, simulate
+from usbench.cli import boards, data, hub, models, simulate
 from usbench.errors import UsbenchError
 from usbench.version import __version__
 
@@ -40,6 +40,7 @@ class _Commands(click.Group):
         boards.leaderboard,
         boards.compare,
         boards.verify,
+        hub.publish,
         simulate.simulate,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -64,17 +64,36 @@ def submit(
 @click.command()
 @click.argument("names", metavar="[TASK]...", nargs=-1)
 @click.option("--split", help="Only this split.  [default: test and lite]")
-def leaderboard(names: tuple[str, ...], split: str | None) -> None:
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "csv", "latex", "markdown"]),
+    default="table",
+    show_default=True,
+)
+@click.option("--html", type=options.PATH, metavar="DIR", help="Write a static site instead.")
+@options.overwrite
+def leaderboard(
+    names: tuple[str, ...], split: str | None, form: str, html: Path | None, overwrite: bool
+) -> None:
     """Show the leaderboards, your own entries included."""
     from usbench.cli.terminal import print_table
     from usbench.leaderboard.board import load_boards
-    from usbench.leaderboard.reported import reported_tables
-    from usbench.leaderboard.tables import board_tables, reported_table
+    from usbench.leaderboard.formats import to_csv, to_latex, to_markdown
+    from usbench.leaderboard.tables import board_tables, papers_tables
 
-    for board in load_boards(names, split):
-        reported = reported_tables(board.task) if board.split == "test" else []
-        for table in (*board_tables(board), *map(reported_table, reported)):
-            print_table(table)
+    boards = load_boards(names, split)
+    if html:
+        from usbench.site.build import build_site
+
+        click.echo(f"Wrote {build_site(boards, html, overwrite)}")
+    elif form == "table":
+        for board in boards:
+            for table in (*board_tables(board), *papers_tables(board)):
+                print_table(table)
+    else:
+        write = {"csv": to_csv, "latex": to_latex, "markdown": to_markdown}[form]
+        click.echo(write(boards).encode(), nl=False)
 
 
 @click.command()

@@ -36,7 +36,10 @@ def tasks() -> None:
 @click.argument("names", metavar="[TASK]...", nargs=-1)
 @click.option("--split", "splits", multiple=True, help="Only this split. Repeatable.")
 @click.option("--source", help="A folder, zip file or zip file's URL that holds the images.")
-def download(names: tuple[str, ...], splits: tuple[str, ...], source: str | None) -> None:
+@click.option("--from", "namespace", help="Fetch what `usbench publish` put in this Hub namespace.")
+def download(
+    names: tuple[str, ...], splits: tuple[str, ...], source: str | None, namespace: str | None
+) -> None:
     """Get and verify the data of some tasks, or of all."""
     from usbench.data import build
     from usbench.data.card import loading_example
@@ -44,6 +47,8 @@ def download(names: tuple[str, ...], splits: tuple[str, ...], source: str | None
     from usbench.errors import unknown
     from usbench.tasks import all_tasks, get_task
 
+    if source and namespace:
+        raise click.UsageError("Give --source or --from, not both.")
     chosen = [get_task(name) for name in names]
     if not chosen:
         known = dict.fromkeys(split for task in all_tasks().values() for split in task.splits)
@@ -54,7 +59,12 @@ def download(names: tuple[str, ...], splits: tuple[str, ...], source: str | None
     for task in chosen:
         wanted = [split for split in splits if names or split in task.splits]
         try:
-            folder = build.download(task, wanted, source)
+            if namespace:
+                from usbench.hub.fetch import download_from_hub
+
+                folder = download_from_hub(task, namespace, wanted)
+            else:
+                folder = build.download(task, wanted, source)
         except UsbenchError as error:
             failed.append(task.name)
             click.echo(f"{task.name}: missing. {error}", err=True)
@@ -62,6 +72,8 @@ def download(names: tuple[str, ...], splits: tuple[str, ...], source: str | None
         built = list(built_splits(task))
         click.echo(f"{task.name}: ready ({', '.join(built)})")
         shown = wanted[0] if wanted and "test" not in wanted else "test"
+        if not splits and "train" in task.splits.keys() - built:
+            click.echo(f"  For the large train split: usbench download {task.name} --split train")
         click.echo(f"  {loading_example(task, folder.as_posix(), shown)}")
     if failed:
         raise UsbenchError(f"Not downloaded: {', '.join(failed)}.")

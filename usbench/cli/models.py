@@ -136,16 +136,19 @@ def _method_and_tasks(
     from usbench.data.store import built_splits
     from usbench.methods import get_method
     from usbench.tasks import all_tasks, get_task
+    from usbench.tasks.task import Signal
 
     tasks = [get_task(name) for name in dict.fromkeys(names)]
     found = get_method(method)
-    tasks = tasks or [
+    suitable = [
         task
         for task in all_tasks().values()
         if found.suits(task)
-        and split in built_splits(task)
+        and split in task.splits
         and set(conditions) <= {condition.name for condition in task.splits[split]}
     ]
+    # RF tasks take seconds to simulate. The zoom demo is run only if it was asked for.
+    tasks = tasks or [t for t in suitable if split in built_splits(t) or found.signal is Signal.RF]
     if not tasks:
         wanted = " and ".join([f"the split '{split}'", *conditions])
         raise UsbenchError(

@@ -40,7 +40,7 @@ def read_entries(task: Task, split: str, shelves: Iterable[Shelf]) -> tuple[list
             try:
                 result = read_result(path)
             except UsbenchError as error:
-                apart.append(str(error))
+                apart.append(str(error).replace(str(path), path.name))
                 continue
             if fault := protocol_fault(result, task) or sample_fault(result, task, split):
                 apart.append(f"{path.name}: {fault}")

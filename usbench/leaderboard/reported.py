@@ -7,7 +7,8 @@ from usbench.tasks.task import Task
 
 class ReportedRow(Settings, frozen=True):
     name: str
-    values: list[float]
+    values: list[str]
+    """As printed, with the paper's own digits."""
     parameters: int | None = None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from usbench.leaderboard.board import Board, Standing, paired_difference
-from usbench.leaderboard.reported import ReportedTable
+from usbench.leaderboard.reported import reported_tables
 from usbench.methods import ModelInfo
 from usbench.scoring.results import Result, Samples
 from usbench.scoring.statistics import Interval
@@ -31,13 +31,14 @@ def show(value: Interval | None, metric: Metric, sign: str = "") -> str:
 def show_size(parameters: int | None) -> str:
     if not parameters:
         return BLANK
-    return f"{parameters / 1e6:.2f}M" if parameters >= 1e6 else f"{parameters / 1e3:.3g}K"
+    return f"{parameters / 1e6:.3g}M" if parameters >= 1e6 else f"{parameters / 1e3:.3g}K"
 
 
 def show_training(model: ModelInfo) -> str:
     parts = [
-        model.training_data and f"{model.training_data} data".replace("none data", "none"),
-        model.training_task,
+        f"{model.training_data} ({model.training_task})"
+        if model.training_task
+        else model.training_data,
         model.recipe and f"{model.recipe} recipe",
         model.steps and f"{model.steps:,} steps",
         model.training_scales and "×{:g} to ×{:g}".format(*model.training_scales),
@@ -47,11 +48,28 @@ def show_training(model: ModelInfo) -> str:
     return ", ".join(str(part) for part in parts if part) or BLANK
 
 
+def seconds_of(result: Result, task: Task) -> float | None:
+    return result.inference.seconds.get(task.timed_condition) if result.inference else None
+
+
 def show_time(result: Result, task: Task) -> str:
-    seconds = result.inference and result.inference.seconds.get(task.timed_condition)
+    seconds = seconds_of(result, task)
     return (
         f"{seconds:.2g} s, {result.inference.hardware}" if result.inference and seconds else BLANK
     )
+
+
+def papers_tables(board: Board) -> list[Table]:
+    """Papers score whole images and frames, so their figures stand beside `test`."""
+    return [
+        Table(
+            f"Reported under another protocol, and not ranked. {table.title}",
+            ["method", "size", *table.columns],
+            [[row.name, show_size(row.parameters), *row.values] for row in table.rows],
+        )
+        for table in reported_tables(board.task)
+        if board.split == "test"
+    ]
 
 
 def board_tables(board: Board) -> list[Table]:
@@ -105,17 +123,6 @@ def _ranked(standing: Standing, column: str, metric: Metric) -> str:
         return BLANK
     rank = f" ({standing.ranks[column]})" if column in standing.ranks else ""
     return f"{standing.scores[column][metric.name].mean:.{metric.decimals}f}{rank}"
-
-
-def reported_table(table: ReportedTable) -> Table:
-    return Table(
-        f"Reported, under another protocol and not ranked: {table.title}",
-        ["method", "size", *table.columns],
-        [
-            [row.name, show_size(row.parameters), *map("{:g}".format, row.values)]
-            for row in table.rows
-        ],
-    )
 
 
 def score_table(result: Result, board: Board) -> Table:

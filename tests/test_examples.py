@@ -1,0 +1,33 @@
+import re
+import runpy
+import shutil
+from pathlib import Path
+
+from PIL import Image
+
+from support import ROOT
+from usbench.leaderboard.shelves import local_shelf
+from usbench.scoring.results import read_result
+
+BICUBIC = (
+    read_result(ROOT / "leaderboards/zoom-sim/lite/bicubic.json").conditions["x2"]["psnr"].mean
+)
+
+
+def test_scoring_a_function(capsys):
+    runpy.run_path(str(ROOT / "examples/score_a_function.py"))
+    assert float(re.search(r"x2 +psnr (\S+)", capsys.readouterr().out)[1]) > BICUBIC
+
+
+def test_training_and_submitting():
+    runpy.run_path(str(ROOT / "examples/train_and_submit.py"))
+    result = read_result(local_shelf().path_for("zoom-sim", "lite", "Sharpen"))
+    shutil.rmtree(local_shelf().folder)
+    assert result.conditions["x2"]["psnr"].mean > BICUBIC
+    assert (result.model.steps, result.model.parameters) == (300, 996)
+
+
+def test_the_demo(capsys):
+    runpy.run_path(str(ROOT / "scripts/demo.py"))
+    assert "rf-resolution lite: point_ser" in capsys.readouterr().out
+    assert Image.open(Path("demo/demo.png")).convert("L").entropy() > 3

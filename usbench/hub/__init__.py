@@ -1,0 +1,1 @@
+"""Publishing tasks to the Hugging Face Hub, and fetching them back."""
