@@ -10,19 +10,15 @@ import contextlib
 import io
 import multiprocessing
 import os
-import platform
 import statistics
 import tempfile
-import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
-import psutil
 
+from measure import describe_machine, peak_memory, seconds
 from usbench.randomness import stream
 from usbench.simulation import (
     Scatterers,
@@ -32,23 +28,12 @@ from usbench.simulation import (
     simulate_fast,
     uniform_phantom,
 )
-from usbench.simulation.threads import THREADS
 
 SCAN = benchmark_scan()
 PEER_LINES = (20, 64, 107)
 PEER_REACH = 6e-3
 # A whole line at once exhausts 23 GB. Batches of like depth need 3 GB, and beat unsorted ones.
 PEER_BATCH = 10_000
-
-
-def seconds(run: Callable[..., Any], *arguments: Any, repeats: int = 1) -> float:
-    """The median of `repeats` runs."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        run(*arguments)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def speckle(count: int) -> Scatterers:
@@ -60,25 +45,17 @@ def near(scatterers: Scatterers, line: int) -> Scatterers:
     return scatterers.where(distances <= PEER_REACH)
 
 
-def first_frame() -> tuple[float, int]:
-    """The time of this process's first frame, and the process's peak memory in bytes."""
-    process, done, peak = psutil.Process(), threading.Event(), [0]
-
-    def watch() -> None:
-        while not done.wait(0.005):
-            peak[0] = max(peak[0], process.memory_info().rss)
-
-    threading.Thread(target=watch, daemon=True).start()
-    elapsed = seconds(simulate_fast, SCAN, speckle(300_000))
-    done.set()
-    return elapsed, peak[0]
+def first_frame() -> tuple[float, float]:
+    """The time of this process's first frame, and the process's peak memory in gigabytes."""
+    with peak_memory() as peak:
+        return seconds(simulate_fast, SCAN, speckle(300_000)), peak[0]
 
 
 def report_set_up() -> None:
     for label in ("compiling and tabulating, once", "in a later process, from the cache"):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             elapsed, memory = pool.submit(first_frame).result()
-        print(f"First frame, {label}: {elapsed:.1f} s, peak memory {memory / 1e9:.2f} GB")
+        print(f"First frame, {label}: {elapsed:.1f} s, peak memory {memory:.2f} GB")
 
 
 def esdiva_line() -> Callable[[Scatterers, int], None]:
@@ -171,8 +148,7 @@ def report_error() -> None:
 
 
 def main() -> None:
-    busy = psutil.cpu_percent(1)
-    print(f"{platform.platform()}, {THREADS} threads, {busy:.0f}% busy at the start")
+    describe_machine()
     with tempfile.TemporaryDirectory() as folder:
         # Empty caches, so that the set-up is what a new user waits for.
         os.environ["USBENCH_HOME"] = os.environ["NUMBA_CACHE_DIR"] = folder
