@@ -105,15 +105,15 @@ def test_a_second_run_needs_no_source_and_writes_nothing(home):
     assert {path: path.stat().st_mtime_ns for path in home.rglob("*")} == before
 
 
-@pytest.mark.parametrize("renames", [1, 3, 4, 7, 16])
+@pytest.mark.parametrize("renames", [1, 3, 4, 5, 8, 17])
 def test_a_killed_download_leaves_only_whole_splits(renames, source, built, empty_home):
     killed_at_rename(renames, "download", TINY, "--source", source)
     left, whole = contents(empty_home / TINY / "data"), contents(built / "data")
     splits = {path.parent for path in left}
     assert left == {path: content for path, content in whole.items() if path.parent in splits}
+    assert not splits or (empty_home / TINY / "README.md").exists()
     cli("download", TINY, "--source", source)
-    left = {p: c for p, c in contents(empty_home / TINY).items() if not p.name.startswith(".")}
-    assert left == contents(built)
+    assert contents(empty_home / TINY) == contents(built)
 
 
 def test_two_downloads_at_once(source, built, empty_home):

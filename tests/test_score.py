@@ -186,6 +186,12 @@ def test_forms_that_are_refused_by_name(form, cause, folder):
     assert f"{ROW}{suffix}" in message
 
 
+def test_a_transposed_square_is_refused(built):
+    path = usbench.predict("lanczos", TINY, "out", "lite") / "normal-009-lite_x2.npy"
+    np.save(path, np.load(path).T)
+    assert "transposed" in cli("score", "out", ok=False).stderr
+
+
 def test_every_problem_is_listed_at_once(folder):
     take(folder, "benign-008_x6")
     np.save(folder / "stranger.npy", 0)

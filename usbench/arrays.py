@@ -8,8 +8,11 @@ import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 
+from usbench.variables import Header, npy_header, read_mat
+
 ShapeCheck = Callable[[tuple[int, ...]], object]
 
+NOT_REAL = "the values are not real numbers"
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff")
 
 
@@ -34,16 +37,15 @@ def read_array(path: Path, check_shape: ShapeCheck) -> NDArray:
 
 
 def _read_npy(path: Path, check_shape: ShapeCheck) -> NDArray:
-    npy = np.lib.format
     with path.open("rb") as file:
-        first = npy.read_magic(file) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
-        if dtype.hasobject:
+        header = npy_header(file)
+        if header.kind == "object":
             raise ArrayError("an object array, which is never unpickled; save plain numbers")
-        check_numeric(dtype)
-        check_shape(shape)
+        if not header.is_numeric:
+            raise ArrayError(NOT_REAL, header.kind)
+        check_shape(header.shape)
         file.seek(0)
-        return npy.read_array(file, allow_pickle=False)
+        return np.load(file, allow_pickle=False)
 
 
 def _read_png(path: Path, check_shape: ShapeCheck) -> NDArray:
@@ -81,48 +83,15 @@ def _read_tiff(path: Path, check_shape: ShapeCheck) -> NDArray:
 
 
 def _read_mat(path: Path, check_shape: ShapeCheck) -> NDArray:
-    import scipy.io
+    def only_array(headers: dict[str, Header]) -> list[str]:
+        if len(headers) != 1 or not all(header.is_numeric for header in headers.values()):
+            held = ", ".join(f"{name}: {header.kind}" for name, header in headers.items())
+            cause = "a MATLAB file must hold one numeric array, of real numbers, and nothing else"
+            raise ArrayError(cause, held or "nothing")
+        check_shape(next(iter(headers.values())).shape)
+        return list(headers)
 
-    with path.open("rb") as file:
-        if scipy.io.matlab.matfile_version(file)[0] == 2:
-            return _read_hdf5_mat(path, check_shape)
-        variables = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(file)}
-        name = _only_array({name: kind for name, (_, kind) in variables.items()})
-        check_shape(variables[name][0])
-        return scipy.io.loadmat(file, variable_names=[name])[name]
-
-
-def _read_hdf5_mat(path: Path, check_shape: ShapeCheck) -> NDArray:
-    import h5py
-
-    with h5py.File(path) as file:
-        kinds = {
-            name: np.bytes_(file[name].attrs.get("MATLAB_class", b"unknown")).decode()
-            for name in file
-            if not name.startswith("#") and isinstance(file.get(name, getlink=True), h5py.HardLink)
-        }
-        stored = file[_only_array(kinds)]
-        if stored.external or stored.is_virtual:
-            raise ArrayError("the array's data is in another file")
-        if stored.dtype.names == ("real", "imag"):
-            check_numeric(np.dtype(complex))
-        check_numeric(stored.dtype)
-        # MATLAB stores columns first.
-        check_shape(stored.shape[::-1])
-        return stored[()].T
-
-
-def _only_array(kinds: dict[str, str]) -> str:
-    numeric = all(kind.startswith(("double", "single", "int", "uint")) for kind in kinds.values())
-    if len(kinds) != 1 or not numeric:
-        held = ", ".join(f"{name}: {kind}" for name, kind in kinds.items()) or "nothing"
-        raise ArrayError("a MATLAB file must hold one numeric array and nothing else", held)
-    return next(iter(kinds))
-
-
-def check_numeric(dtype: np.dtype) -> None:
-    if dtype.kind not in "fiu":
-        raise ArrayError("the values are not real numbers", dtype.name)
+    return read_mat(path, only_array)[0]
 
 
 _READERS = {

@@ -1,6 +1,7 @@
 """Safetensors files with a typed header. Weights and checkpoints are both such files."""
 
 import json
+import os
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +13,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from usbench.errors import UsbenchError
-from usbench.files import write_bytes
+from usbench.files import atomic_write
 
 H = TypeVar("H")
 
@@ -23,7 +24,11 @@ def write_tensors(path: Path, header: object, tensors: Mapping[str, NDArray]) ->
     packed = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
     described = {"format_version": FORMAT_VERSION, "header": header, "crc32": _checksum(packed)}
     metadata = {"usbench": msgspec.json.encode(described).decode()}
-    write_bytes(path, safetensors.numpy.save(packed, metadata))
+    with atomic_write(path) as file:
+        file.write(safetensors.numpy.save(packed, metadata))
+        # Hours of work should outlast a power cut too.
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def read_tensors(path: Path, kind: type[H], what: str) -> tuple[H, dict[str, NDArray]]:

@@ -23,7 +23,7 @@ from usbench_baselines.tensor_files import read_tensors, write_tensors
 from usbench_baselines.weights import WEIGHTS, announce, check_method, run_folder, weights_path
 
 _FRAMES = 256
-"""Each gain is then known well enough to cost under 0.1 dB."""
+"""Each gain is a ratio of sums over the frames, so a few hundred are plenty."""
 
 
 class _Header(msgspec.Struct, frozen=True):

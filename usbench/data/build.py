@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from usbench.data import store
-from usbench.data.card import write_local_card
+from usbench.data.card import has_current_card, write_local_card
 from usbench.errors import UsbenchError
 from usbench.files import home, locked, remove_partial_files
 from usbench.parallel import parallel_map
@@ -53,7 +53,7 @@ def complete(task: Task, splits: Iterable[str], make: Callable[[list[str], Path]
     for split in wanted:
         task.conditions(split)
     wanted = wanted or default_splits(task)
-    if not all(store.is_intact(task, split) for split in wanted):
+    if not (all(store.is_intact(task, split) for split in wanted) and has_current_card(task)):
         workspace = home() / ".building" / task.name
         with locked(workspace):
             scratch = workspace / task.fingerprint
@@ -61,8 +61,8 @@ def complete(task: Task, splits: Iterable[str], make: Callable[[list[str], Path]
             # Another process may have done the work while this one waited.
             if missing := [split for split in wanted if not store.is_intact(task, split)]:
                 make(missing, scratch)
+            write_local_card(task)
             shutil.rmtree(scratch)
-    write_local_card(task)
     return store.task_folder(task)
 
 
@@ -78,6 +78,9 @@ def install_split(task: Task, split: str, staged: Path) -> None:
     """Move a finished split into the task's folder."""
     folder = store.split_folder(task, split)
     folder.parent.mkdir(parents=True, exist_ok=True)
+    if not store.built_splits(task):
+        # With no card, `datasets` would guess the splits, and might call this one `train`.
+        write_local_card(task, coming=split)
     if folder.exists():
         replaced = staged.with_name(f"{split}-replaced")
         shutil.rmtree(replaced, ignore_errors=True)

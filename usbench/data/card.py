@@ -7,18 +7,26 @@ from typing import Any
 import yaml
 
 from usbench.data import store
-from usbench.files import write_bytes
+from usbench.files import remove_partial_files, write_bytes
 from usbench.table import markdown_table
 from usbench.tasks.task import Signal, Task
 
 
-def write_local_card(task: Task) -> None:
-    """List exactly the splits that are built, since one without files makes every load fail."""
+def write_local_card(task: Task, coming: str | None = None) -> None:
+    """Call it only under the task's lock. `coming` is a split that is about to be moved in."""
+    remove_partial_files(store.task_folder(task))
+    write_bytes(store.task_folder(task) / "README.md", _local_card(task, coming))
+
+
+def has_current_card(task: Task) -> bool:
     path = store.task_folder(task) / "README.md"
+    return path.exists() and path.read_bytes() == _local_card(task)
+
+
+def _local_card(task: Task, coming: str | None = None) -> bytes:
+    """Lists only the splits that are built, since one without files makes every load fail."""
     digests = {split: index.digest for split, index in store.built_splits(task).items()}
-    content = card(task, digests, f"PATH/TO/{task.name}").encode()
-    if not path.exists() or path.read_bytes() != content:
-        write_bytes(path, content)
+    return card(task, digests | ({coming: ""} if coming else {}), f"PATH/TO/{task.name}").encode()
 
 
 def config_of(task: Task, split: str) -> str:

@@ -17,6 +17,7 @@ from usbench.scoring.results import Result, Summary, read_result
 from usbench.tasks.task import Task
 
 MAX_NAME_LENGTH = 80
+_LARGEST_SCORE = 1e38
 
 
 class Tier(StrEnum):
@@ -47,7 +48,7 @@ def read_entries(task: Task, split: str, shelves: Iterable[Shelf]) -> tuple[list
             else:
                 tier = Tier.VERIFIED if hashes.get(path) == sha256_of(path) else Tier.SELF_REPORTED
                 entries.append(Entry(result, tier, path))
-    return entries, apart
+    return entries, [ascii(why) if _has_control_characters(why) else why for why in apart]
 
 
 def name_fault(name: str) -> str | None:
@@ -88,8 +89,9 @@ def sample_fault(result: Result, task: Task, split: str) -> str | None:
             return f"{condition} does not have the task's metrics"
         if any(len(values) != len(targets) for values in metrics.values()):
             return f"{condition} does not have one score for each id"
-        if max(metrics[task.rank_by.name]) > DB_CAP:
-            return f"{condition} has a {task.rank_by.name} that the scorer never gives"
+        for name, values in metrics.items():
+            if max(map(abs, values)) > (DB_CAP if name == task.rank_by.name else _LARGEST_SCORE):
+                return f"{condition} has a {name} that the scorer never gives"
     return None
 
 

@@ -12,7 +12,7 @@ from usbench.tasks.task import OVERALL, Metric, Task
 
 BLANK = "–"
 _ROUNDING_NOTE = (
-    "These predictions are 8-bit. Rounding costs a good model 0.1 to 0.3 dB at low scales, "
+    "These predictions are rounded to 8-bit grey levels. That costs a good model 0.1 to 0.3 dB at low scales, "
     "so save floats if you have them."
 )
 
@@ -153,7 +153,7 @@ def score_table(result: Result, board: Board) -> Table:
     for subset in board.subsets:
         body += rows(subset, [OVERALL])
     first, *others = map(label, task.metrics)
-    rounded = any(dtype in ("uint8", "int8") for dtype in result.prediction_dtypes)
+    rounded = any("int" in dtype and dtype != "uint16" for dtype in result.prediction_dtypes)
     return Table(
         f"{result.name} on {task.name} {board.split}: {len(result.samples.targets)} targets, "
         "95% intervals",

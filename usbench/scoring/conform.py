@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.arrays import ArrayError, check_numeric
+from usbench.arrays import NOT_REAL, ArrayError
 from usbench.tasks.task import Shape, Signal
 from usbench.tasks.zoom import WHITE
 
 # Pillow's, in 65536ths, so that a colour prediction becomes grey as the targets did.
 _LUMA = np.array([19595, 38470, 7471])
+_TRANSPOSED = "transposed: rows and columns are swapped"
 _UNIT_SCALE_PEAK = 4
 """Networks overshoot 1, but no picture on the 0…255 scale is as dark as this everywhere."""
 
@@ -25,13 +26,14 @@ def channel_axis(declared: tuple[int, ...], shape: Shape, signal: Signal) -> int
             return 0
     detail = f"{' × '.join(map(str, declared)) or 'one value'}, not {shape[0]} × {shape[1]}"
     if shape[0] != shape[1] and shape[::-1] in (axes[:2], axes[-2:]):
-        raise ArrayError("transposed: rows and columns are swapped", detail)
+        raise ArrayError(_TRANSPOSED, detail)
     raise ArrayError("the wrong shape; nothing is cropped or resized to fit", detail)
 
 
 def conform(array: NDArray, target: NDArray, signal: Signal, picture: bool = False) -> NDArray:
     """A float32 array of the target's shape and units. `picture` says it is from PNG or TIFF."""
-    check_numeric(array.dtype)
+    if array.dtype.kind not in "fiu":
+        raise ArrayError(NOT_REAL, array.dtype.name)
     axis = channel_axis(array.shape, target.shape, signal)
     values = array.squeeze()
     if signal is Signal.RF and array.dtype.kind != "f":
@@ -49,20 +51,36 @@ def conform(array: NDArray, target: NDArray, signal: Signal, picture: bool = Fal
         raise ArrayError("NaN or infinity", f"{np.count_nonzero(~np.isfinite(values))} values")
     if signal is Signal.RF:
         return values
+    _check_scale(float(low), float(high), values, target, array.dtype, sixteen_bit)
+    if sixteen_bit:
+        values /= np.float32(white / WHITE)
+    if _fits_transposed(values, target):
+        raise ArrayError(_TRANSPOSED, "it fits the target far better when turned")
+    return values
 
+
+def _check_scale(
+    low: float, high: float, values: NDArray, target: NDArray, dtype: np.dtype, sixteen_bit: bool
+) -> None:
     span = f"values from {low:.3g} to {high:.3g}"
-    if 0 < max(-low, high) * WHITE / white <= _UNIT_SCALE_PEAK and target.mean() > _UNIT_SCALE_PEAK:
+    peak = max(-low, high) / (257 if sixteen_bit else 1)
+    if 0 < peak <= _UNIT_SCALE_PEAK and target.mean() > _UNIT_SCALE_PEAK:
         if sixteen_bit:
             raise ArrayError("almost black: in a 16-bit picture white is 65535, not 255", span)
         scale = "−1…1" if low < -0.5 else "0…1"
         raise ArrayError(f"on a {scale} scale; predictions must be on 0…255", span)
-    if array.dtype.name == "int8" and low < 0:
+    if dtype.name == "int8" and low < 0:
         raise ArrayError("signed 8-bit integers cannot hold 0…255; save uint8 or floats", span)
-    if sixteen_bit:
-        return values / np.float32(white / WHITE)
-    if high > 4 * WHITE and values.mean() > 2 * WHITE:
+    if peak > 4 * WHITE and values.mean() > 2 * WHITE:
         raise ArrayError("on a scale far above 0…255, which predictions must be on", span)
-    return values
+
+
+def _fits_transposed(values: NDArray, target: NDArray) -> bool:
+    """A square's shape cannot show it, and every USenhance and `lite` target is square."""
+    if values.shape != values.T.shape:
+        return False
+    sample, truth = values[::4, ::4].clip(0, WHITE), target[::4, ::4]
+    return bool(2 * np.abs(sample.T - truth).mean() < np.abs(sample - truth).mean())
 
 
 def _grey(channels: NDArray, white: int) -> NDArray:

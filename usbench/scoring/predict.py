@@ -57,7 +57,7 @@ def predict(
             with atomic_write(_path(folder, row.key)) as file:
                 # Integers stay integers, so that the result records that they were rounded.
                 rounded = output.dtype.kind in "iu"
-                np.save(file, prediction.astype(output.dtype) if rounded else prediction)
+                np.save(file, output if rounded else prediction)
         if todo or not (earlier and earlier.complete):
             Run(runner.identity, runner.provenance(seconds, times), complete=True).write(folder)
     return folder
@@ -118,7 +118,8 @@ def _changed_row(runner: Runner, task: Task, folder: Path) -> RowKey | None:
     for row in read_rows(task, runner.identity.split, probes.values()):
         with runner.blaming(row):
             fresh = conform(runner.predict(row)[0], row.target(), task.signal)
-        stored = read_prediction(task, row.key, _path(folder, row.key))
+            stored = read_prediction(task, row.key, _path(folder, row.key))
+            stored = conform(stored, row.target(), task.signal)
         # GPUs do not repeat themselves to the last bit.
         if np.abs(fresh - stored).max() > 1e-5 * np.abs(fresh).max():
             return row.key

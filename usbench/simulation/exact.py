@@ -1,5 +1,7 @@
 """The exact engine: every scatterer's spatial impulse response, on every line."""
 
+from itertools import product
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,15 +29,7 @@ def simulate_exact(
         return beam.line(batch.positions, batch.amplitudes, scan.samples)
 
     rf = np.zeros((scan.samples, len(beams)))
-    # Jobs are queued a few lines at a time, since there can be millions.
-    group = max(1, 256 // max(len(starts), 1))
-    parts = (
-        part
-        for first in range(0, len(beams), group)
-        for part in threaded_map(
-            batch_line, [(beam, start) for beam in beams[first : first + group] for start in starts]
-        )
-    )
+    parts = threaded_map(batch_line, product(beams, starts))
     total = len(beams) * len(starts)
     for job, part in enumerate(progress(parts, "Simulating", total, "batch")):
         rf[:, job // len(starts)] += part

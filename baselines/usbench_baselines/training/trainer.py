@@ -70,7 +70,7 @@ def _pairs(task: Task, recipe: Recipe, path: Path, seed: int) -> TrainingPairs:
     task.conditions("train")
     try:
         task.conditions("validation", recipe.validation.conditions)
-        task.sampler_for(recipe.pairs)
+        task.sampler_for({name: value for name, value in recipe.pairs.items() if name != "targets"})
     except UsbenchError as error:
         raise UsbenchError(f"{path}: {error}") from error
     # Simulated training targets are made as needed, without their rows.
