@@ -12,8 +12,8 @@ from usbench.tasks.task import OVERALL, Metric, Task
 
 BLANK = "–"
 _ROUNDING_NOTE = (
-    "These predictions are rounded to 8-bit grey levels. That costs a good model 0.1 to 0.3 dB at low scales, "
-    "so save floats if you have them."
+    "These predictions are rounded to 8-bit grey levels. That costs a good model 0.1 to 0.3 dB "
+    "at low scales, so save floats if you have them."
 )
 
 
