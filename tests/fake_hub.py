@@ -5,6 +5,7 @@ import hashlib
 import http.server
 import json
 import re
+import secrets
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -27,7 +28,8 @@ class Repository:
     refs: dict = field(default_factory=dict)
 
     def commit(self, files):
-        sha = hashlib.sha1(repr((len(self.commits), files)).encode()).hexdigest()
+        # Never the same twice, or the clients' cache would answer for another test's server.
+        sha = secrets.token_hex(20)
         self.commits[sha], self.refs["main"], self.refs[sha] = files, sha, sha
         return sha
 

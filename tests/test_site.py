@@ -107,7 +107,7 @@ def test_the_site_in_a_browser(page, tmp_path, monkeypatch):
     assert f"{shipped.conditions['x4']['psnr'].mean:.2f}" in page.inner_text("#board")
     assert names().index("back-projection") < names().index("lanczos") < names().index("bicubic")
     for _ in range(2):
-        page.get_by_role("button", name="x4", exact=True).click()
+        page.get_by_role("button", name=re.compile("^x4")).click()
     assert names()[0] == "bicubic"
 
     page.get_by_role("button", name="zoom-usenhance").click()
