@@ -161,6 +161,11 @@ def test_a_rerun_exposes_forged_predictions(home):
     assert tiers() == {"back-projection": "self-reported"}
 
 
+def test_a_rerun_exposes_a_false_description(home):
+    edit(submitted("lanczos"), lambda content: content["model"].update(parameters=5))
+    assert "its parameters is 0" in cli("verify", "lanczos", "--task", TINY, ok=False).stderr
+
+
 @pytest.mark.parametrize(
     ("change", "cause", "ranked"),
     [

@@ -54,7 +54,7 @@ def submit(
     for path in submit(results, name, training_data, model=ModelInfo(**model), overwrite=overwrite):
         click.echo(f"Wrote {path}")
     if checkout_shelf():
-        click.echo("Open a pull request with it to join the public board.")
+        click.echo("To join the public board, run `make generated` and open a pull request.")
     else:
         click.echo(
             "It is on your own board. To publish it, copy it into a checkout's leaderboards/."

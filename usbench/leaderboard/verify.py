@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from usbench.errors import UsbenchError
@@ -106,8 +107,7 @@ def add_verified(
 
 
 def _disagreement(task: Task, stored: Result, fresh: Result) -> str | None:
-    for field in ("weights_sha256", "parameters", "training_data"):
-        actual = getattr(fresh.model, field)
+    for field, actual in msgspec.structs.asdict(fresh.model).items():
         if actual not in (None, getattr(stored.model, field)):
             return f"its {field} is {actual}"
     for condition, metrics in fresh.samples.scores.items():
