@@ -1,5 +1,6 @@
 """The methods that are networks. Torch is imported only when one is loaded or trained."""
 
+import os
 from pathlib import Path
 
 from usbench.methods import Loaded, Method, Training
@@ -14,6 +15,8 @@ def _network(name: str, signal: Signal) -> Method:
         return load_weights(name, weights_path(name, weights), device)
 
     def train(request: Training) -> None:
+        # Read when torch loads. Threads that spin for long slow a step tenfold on a busy machine.
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
         from usbench_baselines.training.trainer import train
 
         train(method, request)
