@@ -1,9 +1,9 @@
 import hashlib
 
 import pytest
-from support import ROOT, cli
 
 import usbench
+from support import ROOT, cli
 from usbench.scoring.results import read_result
 
 WEIGHTS = {path.stem: path for path in ROOT.glob("baselines/*/weights/*.safetensors")}
