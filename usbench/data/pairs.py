@@ -20,7 +20,7 @@ class TrainingPairs:
     """A map-style dataset for `torch.utils.data.DataLoader`, safe to send to its workers."""
 
     def __init__(self, flat: FlatTargets, sampler: Sampler, length: int, seed: int | None) -> None:
-        self._flat, self._sampler, self._length, self._seed = flat, sampler, length, seed
+        self._flat, self.sampler, self._length, self._seed = flat, sampler, length, seed
 
     def __len__(self) -> int:
         return self._length
@@ -42,9 +42,9 @@ class TrainingPairs:
         random = stream("pair", seed, index)
         for choice in random.permutation(len(self._targets)):
             shared = stream("batch", seed, first_of_batch)
-            if pair := self._sampler(self._targets[choice], random, shared):
+            if pair := self.sampler(self._targets[choice], random, shared):
                 return pair
-        raise UsbenchError(f"No training target is large enough for {self._sampler}.")
+        raise UsbenchError(f"No training target is large enough for {self.sampler}.")
 
     @cached_property
     def _targets(self) -> list[NDArray]:

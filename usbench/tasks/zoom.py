@@ -74,7 +74,7 @@ class ZoomPatches(Settings, frozen=True):
     """Flip and transpose at random."""
 
     def __post_init__(self) -> None:
-        low, high = self._scales
+        low, high = self.scales
         if self.patch < 1 or not 1 <= low <= high:
             raise ValueError("patch must be at least 1, and scales at least 1 and in rising order")
         if self.queries is not None and not 1 <= self.queries <= round(self.patch * low) ** 2:
@@ -83,14 +83,14 @@ class ZoomPatches(Settings, frozen=True):
             )
 
     @property
-    def _scales(self) -> tuple[float, float]:
+    def scales(self) -> tuple[float, float]:
         return (self.scale, self.scale) if isinstance(self.scale, int | float) else self.scale
 
     def __call__(
         self, target: NDArray, random: np.random.RandomState, shared: np.random.RandomState
     ) -> dict[str, Any] | None:
         # Whole targets stack into a batch only if they share a scale.
-        scale = (random if self.queries else shared).uniform(*self._scales)
+        scale = (random if self.queries else shared).uniform(*self.scales)
         side = round(self.patch * scale)
         if side > min(target.shape):
             return None

@@ -8,10 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from usbench.tasks.task import Shape
-from usbench_baselines.networks.layers import Linear, Stem, conv3
-
-GREY = 127.5
-"""The networks work on −1…1, which is grey levels less this, over this."""
+from usbench_baselines.networks.layers import GREY, Linear, Stem, conv3
+from usbench_baselines.networks.tiles import Tiling, output_centres
 
 TILE = 512
 """The most input pixels a side, margins included, that are encoded at once."""
@@ -111,20 +109,13 @@ class Liif(nn.Module):
 
     def _spans(self, length: int, out_length: int) -> Iterator[tuple[slice, slice, Tensor]]:
         """Along one axis: the input to encode, the output it serves, and where that output lies."""
-        positions = (
-            torch.arange(out_length, dtype=torch.float64) + 0.5
-        ) * length / out_length - 0.5
+        positions = output_centres(length, out_length)
         # The stem, the unfolding and the ensemble each see one pixel further than the encoder.
-        margin = -(-(self.reach + 3) // self.stride) * self.stride
-        step = max(margin, (TILE - 2 * margin) // self.stride * self.stride)
-        step = length if length <= TILE else step
-        for start in range(0, length, step):
-            edges = positions.new_tensor([start - 0.5, start + step - 0.5])
+        for read, keep in Tiling(TILE, self.reach + 3, self.stride).spans(length):
+            edges = positions.new_tensor([keep.start - 0.5, keep.stop - 0.5])
             first, last = torch.searchsorted(positions, edges).tolist()
-            low = max(0, start - margin)
             if first < last:
-                served = positions[first:last] - low
-                yield slice(low, start + step + margin), slice(first, last), served
+                yield read, slice(first, last), positions[first:last] - read.start
 
     def _codes(self, image: Tensor) -> Tensor:
         height, width = image.shape[2:]

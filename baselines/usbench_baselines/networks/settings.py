@@ -1,17 +1,24 @@
 """The `[network]` table of a recipe, which weights files repeat."""
 
 import math
-from typing import Annotated
+from typing import Annotated, ClassVar
 
-from msgspec import Meta
+from msgspec import Meta, structs
 from torch import nn
 
 from usbench.settings import Settings
+from usbench.tasks.task import Signal
 from usbench_baselines.networks.convolutional import DenseEncoder, ResidualEncoder, UNet
 from usbench_baselines.networks.liif import Liif, LiifDecoder
+from usbench_baselines.networks.rf_unet import RfUnet
+from usbench_baselines.networks.swift_rf import SwiftRf
+from usbench_baselines.networks.swift_zoom import SwiftZoom
 from usbench_baselines.networks.swin import SwinEncoder
+from usbench_baselines.networks.tiny_vit import TinyVit
 
 Width = Annotated[int, Meta(ge=1, le=4096)]
+Widths = Annotated[tuple[Width, ...], Meta(min_length=2, max_length=7)]
+"""The channels at each level of a U-Net."""
 Depth = Annotated[int, Meta(ge=1, le=256)]
 Positive = Annotated[float, Meta(gt=0)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
@@ -33,9 +40,7 @@ class Rdstn(Settings, frozen=True, tag="rdstn", tag_field="kind"):
             raise ValueError("width must be a multiple of heads")
 
     def build(self, channels: int) -> nn.Module:
-        return SwinEncoder(
-            channels, **{name: getattr(self, name) for name in self.__struct_fields__}
-        )
+        return SwinEncoder(channels, **structs.asdict(self))
 
 
 class Residual(Settings, frozen=True, tag="residual", tag_field="kind"):
@@ -64,8 +69,12 @@ class Unet(Settings, frozen=True, tag="unet", tag_field="kind"):
         return UNet((channels, *self.widths))
 
 
+Encoder = Rdstn | Residual | Rdn | Unet
+
+
 class LiifSettings(Settings, frozen=True, tag="liif", tag_field="kind"):
-    encoder: Rdstn | Residual | Rdn | Unet
+    signal: ClassVar = Signal.IMAGE
+    encoder: Encoder
     channels: Width = 64
     decoder_width: Width = 256
     decoder_layers: Depth = 4
@@ -87,4 +96,55 @@ class LiifSettings(Settings, frozen=True, tag="liif", tag_field="kind"):
         )
 
 
-NetworkSettings = LiifSettings
+class TinyVitSettings(Settings, frozen=True, tag="tiny-vit", tag_field="kind"):
+    signal: ClassVar = Signal.RF
+    width: Width = 768
+    heads: Depth = 12
+    encoder_layers: Depth = 4
+    decoder_layers: Depth = 2
+    mlp_ratio: Depth = 4
+    corrections: bool = False
+    """Predict a factor for the input's magnitude and a shift for its phase, not new ones."""
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads or self.width % 4:
+            raise ValueError("width must be a multiple of heads, and of 4")
+
+    def build(self) -> TinyVit:
+        return TinyVit(**structs.asdict(self))
+
+
+class RfUnetSettings(Settings, frozen=True, tag="rf-unet", tag_field="kind"):
+    signal: ClassVar = Signal.RF
+    widths: Widths
+    fold: Annotated[int, Meta(ge=1, le=32)] = 1
+    """The consecutive samples that become one pixel's channels."""
+
+    def build(self) -> RfUnet:
+        return RfUnet(self.widths, self.fold)
+
+
+class SwiftZoomSettings(Settings, frozen=True, tag="swift-zoom", tag_field="kind"):
+    signal: ClassVar = Signal.IMAGE
+    encoder: Encoder
+    channels: Width
+
+    def build(self) -> SwiftZoom:
+        return SwiftZoom(self.encoder.build(self.channels), self.channels)
+
+
+class SwiftRfSettings(Settings, frozen=True, tag="swift-rf", tag_field="kind"):
+    signal: ClassVar = Signal.RF
+    levels: Annotated[tuple[float, ...], Meta(min_length=1, max_length=16)]
+    """The brightness that each filter starts out for, in dB over the frame's mean."""
+    beams: Annotated[tuple[Positive, ...], Meta(min_length=1, max_length=8)]
+    """Each level has a filter for each of these multiples of the mean beam width."""
+    widths: Widths
+
+    def build(self) -> SwiftRf:
+        return SwiftRf(self.levels, self.beams, self.widths)
+
+
+NetworkSettings = (
+    LiifSettings | SwiftZoomSettings | TinyVitSettings | RfUnetSettings | SwiftRfSettings
+)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from usbench.errors import UsbenchError, some
 from usbench.files import remove_partial_files
 from usbench_baselines.tensor_files import read_tensors, write_tensors
+from usbench_baselines.training.curriculum import Curriculum
 from usbench_baselines.training.recipe import Recipe
 from usbench_baselines.weights import WEIGHTS
 
@@ -34,6 +35,9 @@ class State(msgspec.Struct):
     loading_seconds: float = 0
     training: dict[str, list[tuple[int, float]]] = {}
     """Each figure of the loss, by step."""
+    curriculum: Curriculum | None = None
+    loss_weights: dict[str, list[tuple[int, float]]] = {}
+    """The curriculum's, by step."""
     validation: dict[str, list[tuple[int, float]]] = {}
     """Each condition's gain over the reference, by step."""
 

@@ -1,4 +1,4 @@
-"""The picture of a run: its loss, and its validation gain."""
+"""The picture of a run: its loss, any curriculum's weights, and its validation gain."""
 
 from pathlib import Path
 
@@ -10,13 +10,13 @@ from usbench_baselines.training.checkpoint import State
 
 
 def draw_curves(path: Path, state: State, task: Task) -> None:
-    figure = Figure((10, 3.5), layout="constrained")
+    panels = {"training": state.training}
+    if state.curriculum:
+        panels["weights of the losses"] = state.loss_weights
+    panels[f"validation gain over {task.reference}, dB"] = state.validation
+    figure = Figure((5 * len(panels), 3.5), layout="constrained")
     figure.suptitle(f"{state.identity.method} on {task.name}")
-    panels = {
-        "training": state.training,
-        f"validation gain over {task.reference}, dB": state.validation,
-    }
-    for axes, (title, curves) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+    for axes, (title, curves) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         for name, points in curves.items():
             axes.plot(*zip(*points, strict=True), label=name, marker=".")
         axes.set(title=title, xlabel="step")

@@ -23,8 +23,9 @@ from usbench_baselines.devices import has_fast_bfloat16
 from usbench_baselines.trained import as_model
 from usbench_baselines.training.checkpoint import CURVE, State, restore, save_checkpoint
 from usbench_baselines.training.cluster import Cluster
+from usbench_baselines.training.curriculum import Curriculum
 from usbench_baselines.training.curves import draw_curves
-from usbench_baselines.training.losses import Batch
+from usbench_baselines.training.losses import Batch, Polar
 from usbench_baselines.training.validation import Validator
 
 CHECKPOINT_SECONDS = 60
@@ -47,6 +48,8 @@ class Loop:
         )
         if saved:
             restore(saved, self.network, self.optimiser)
+        elif isinstance(self.recipe.loss, Polar):
+            state.curriculum = Curriculum()
         self._wrapped = cluster.wrap(self.network)
         self._mixed = has_fast_bfloat16(cluster.device)
         self._recent: dict[str, list[float]] = defaultdict(list)
@@ -66,6 +69,8 @@ class Loop:
                     self._record(state.training, {k: fmean(v) for k, v in self._recent.items()})
                     bar.set_postfix(loss=state.training["loss"][-1][1], refresh=False)
                     self._recent.clear()
+                    if state.curriculum:
+                        self._record(state.loss_weights, state.curriculum.weights)
                 due = state.step % self.recipe.validation.every == 0 or state.step == steps
                 if validator and due:
                     self._validate(validator)
@@ -92,9 +97,13 @@ class Loop:
         """Returns whether any process was interrupted."""
         state, device = self.state, self.cluster.device
         torch.manual_seed(seed_of("step", state.identity.seed, state.step, self.cluster.rank))
-        batch = {name: values.to(device, non_blocking=True) for name, values in batch.items()}
+        # A network is never told the condition.
+        batch = {k: v.to(device, non_blocking=True) for k, v in batch.items() if k != "condition"}
         with torch.autocast(device.type, torch.bfloat16, self._mixed):
             figures = self.recipe.loss(self._wrapped, batch)
+        if state.curriculum:
+            weighted = [weight * figures[name] for name, weight in state.curriculum.weights.items()]
+            figures["loss"] = torch.stack(weighted).sum()
         self.optimiser.zero_grad()
         figures["loss"].backward()
         limit = self.schedule.clip_norm or math.inf
@@ -110,8 +119,11 @@ class Loop:
         self.optimiser.param_groups[0]["lr"] = self.schedule.rate(state.step)
         self.optimiser.step()
         state.step += 1
-        for name, value in zip(figures, values[1:], strict=True):
+        means = dict(zip(figures, values[1:], strict=True))
+        for name, value in means.items():
             self._recent[name].append(value)
+        if state.curriculum and isinstance(self.recipe.loss, Polar):
+            state.curriculum.observe(means, state.step, self.recipe.loss.curriculum)
         return stop > 0
 
     def _validate(self, validator: Validator) -> None:

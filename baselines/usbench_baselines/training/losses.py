@@ -1,9 +1,12 @@
-"""The `[loss]` table of a recipe. Of the figures that a loss gives, `loss` is trained on."""
+"""The `[loss]` table of a recipe. A loss gives one figure, `loss`, or terms for a curriculum."""
 
+import torch
 from torch import Tensor, nn
 
 from usbench.settings import Settings
 from usbench_baselines.networks.settings import Positive
+from usbench_baselines.networks.spectrogram import to_complex, to_polar
+from usbench_baselines.training.curriculum import CurriculumSettings
 
 Batch = dict[str, Tensor]
 
@@ -24,4 +27,24 @@ class LogMse(Settings, frozen=True, tag="log-mse", tag_field="kind"):
         return {"loss": 10 * (errors + self.floor).log10().mean()}
 
 
-Loss = L1 | LogMse
+class Polar(Settings, frozen=True, tag="polar", tag_field="kind"):
+    """The tiny ViT's three mean squared errors, on spectrograms."""
+
+    curriculum: CurriculumSettings
+    wrap_phase: bool = False
+    """Measure phase errors round the circle. As published, π and −π count as far apart."""
+
+    def __call__(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        predicted, target = network(batch), to_polar(batch["target"])
+        magnitude, phase = (predicted - target).unbind(1)
+        if self.wrap_phase:
+            phase = (phase + torch.pi) % (2 * torch.pi) - torch.pi
+        difference = torch.view_as_real(to_complex(predicted) - to_complex(target))
+        return {
+            "magnitude": magnitude.square().mean(),
+            "phase": phase.square().mean(),
+            "complex": 2 * difference.square().mean(),
+        }
+
+
+Loss = L1 | LogMse | Polar

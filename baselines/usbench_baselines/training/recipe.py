@@ -8,8 +8,14 @@ from msgspec import Meta
 
 from usbench.errors import unknown
 from usbench.settings import Settings, read_settings
-from usbench_baselines.networks.settings import Fraction, NetworkSettings, Positive
-from usbench_baselines.training.losses import Loss
+from usbench_baselines.networks.settings import (
+    Fraction,
+    LiifSettings,
+    NetworkSettings,
+    Positive,
+    TinyVitSettings,
+)
+from usbench_baselines.training.losses import Loss, Polar
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 
@@ -61,8 +67,10 @@ class Recipe(Settings, frozen=True):
     validation: Validation
 
     def __post_init__(self) -> None:
-        if not self.pairs.get("queries"):
-            raise ValueError("a LIIF network needs `queries` under [pairs]")
+        if isinstance(self.network, LiifSettings) != bool(self.pairs.get("queries")):
+            raise ValueError("a LIIF network, and no other, needs `queries` under [pairs]")
+        if isinstance(self.network, TinyVitSettings) != isinstance(self.loss, Polar):
+            raise ValueError("the tiny ViT, and no other network, needs the `polar` loss")
 
 
 def recipe_path(method: str, name: str) -> Path:

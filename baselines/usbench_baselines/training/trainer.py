@@ -4,14 +4,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import usbench
+from usbench.data.build import default_splits
 from usbench.data.pairs import TrainingPairs
 from usbench.errors import UsbenchError
 from usbench.files import locked
 from usbench.methods import Method, ModelInfo, Training
 from usbench.progress import say
 from usbench.tasks import get_task
-from usbench.tasks.simulated import Simulated
 from usbench.tasks.task import Task
+from usbench.tasks.zoom import ZoomPatches
 from usbench_baselines.trained import WeightsHeader, save_weights
 from usbench_baselines.training.checkpoint import Identity, open_run
 from usbench_baselines.training.cluster import join_cluster
@@ -25,6 +26,10 @@ def train(method: Method, request: Training) -> None:
     recipe = read_recipe(path, request.task, request.steps)
     task = get_task(recipe.task)
     method.check_suits(task)
+    if recipe.network.signal is not task.signal:
+        raise UsbenchError(
+            f"{path}: its network is for {recipe.network.signal} tasks, and {task.name} is not one."
+        )
     folder = run_folder(method.name, task, request)
     identity = Identity(method.name, recipe, task.fingerprint, request.seed)
 
@@ -46,7 +51,6 @@ def train(method: Method, request: Training) -> None:
         loop.run(pairs)
         if not cluster.leads:
             return
-        scale = recipe.pairs.get("scale", (1, 4))
         info = ModelInfo(
             training_data="official",
             training_task=task.name,
@@ -56,7 +60,9 @@ def train(method: Method, request: Training) -> None:
             steps=state.step,
             training_hours=round(state.seconds / 3600, 3),
             training_hardware=cluster.hardware,
-            training_scales=(scale, scale) if isinstance(scale, int | float) else tuple(scale),
+            training_scales=pairs.sampler.scales
+            if isinstance(pairs.sampler, ZoomPatches)
+            else None,
         )
         save_weights(
             folder / WEIGHTS, WeightsHeader(method.name, recipe.network, info), loop.network
@@ -73,8 +79,9 @@ def _pairs(task: Task, recipe: Recipe, path: Path, seed: int) -> TrainingPairs:
         task.sampler_for({name: value for name, value in recipe.pairs.items() if name != "targets"})
     except UsbenchError as error:
         raise UsbenchError(f"{path}: {error}") from error
-    # Simulated training targets are made as needed, without their rows.
-    stored = [] if isinstance(task.targets, Simulated) else ["train"]
-    usbench.download(task, [*stored, "validation", "lite"])
+    usbench.download(task, [split for split in default_splits(task) if split != "test"])
     length = recipe.schedule.steps * recipe.schedule.batch
-    return usbench.training_pairs(task, length=length, seed=seed, **recipe.pairs)
+    # A trial of a few steps need not simulate more targets than it draws pairs.
+    targets = recipe.pairs.get("targets")
+    options = recipe.pairs | ({"targets": min(targets, length)} if targets else {})
+    return usbench.training_pairs(task, length=length, seed=seed, **options)
