@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: install demo generated lint test
+.PHONY: install demo generated lint test test-install
 
 install: $(VENV)/installed
 
@@ -24,3 +24,7 @@ lint: install
 
 test: lint
 	$(BIN)/pytest
+
+FROM ?= wheel
+test-install:
+	$(PYTHON) scripts/check_install.py $(FROM)

@@ -30,6 +30,18 @@ def speckle(seed, shape):
     return (envelope * 80 / envelope.mean()).clip(0, 255).astype(np.uint8)
 
 
+def stirred(settings):
+    """New weights are small or zero, which would hide a fault in the layers behind them."""
+    import torch
+
+    torch.manual_seed(0)
+    network = settings.build().eval().requires_grad_(False)
+    for name, parameter in network.named_parameters():
+        spread = 1 if "position_bias" in name else 0.5 / parameter[0].numel() ** 0.5
+        parameter += torch.randn_like(parameter) * (spread if parameter.ndim > 1 else 0.05)
+    return network
+
+
 def write_tiny_source(folder):
     """Ten images with masks under `folder/images`, and their manifest."""
     lines = []

@@ -1,11 +1,15 @@
 import re
 import runpy
+import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
-from support import ROOT
+import usbench
+from support import ROOT, cli
 from usbench.leaderboard.shelves import local_shelf
 from usbench.scoring.results import read_result
 
@@ -25,6 +29,17 @@ def test_training_and_submitting():
     shutil.rmtree(local_shelf().folder)
     assert result.conditions["x2"]["psnr"].mean > BICUBIC
     assert (result.model.steps, result.model.parameters) == (300, 996)
+
+
+@pytest.mark.skipif(not shutil.which("octave-cli"), reason="needs GNU Octave")
+def test_the_file_route_from_matlab():
+    script = ROOT / "examples/file_route.m"
+    before, after = map(shlex.split, re.findall(r"^% +usbench (.+)", script.read_text(), re.M))
+    cli(*before)
+    subprocess.run(["octave-cli", "--norc", script], check=True)
+    assert "zoom-sim lite" in cli(*after).stdout
+    (result,) = usbench.score("predictions")
+    assert result.conditions["x2"]["psnr"].mean > BICUBIC
 
 
 def test_the_demo(capsys):

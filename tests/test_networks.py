@@ -5,11 +5,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import speckle
+from support import speckle, stirred
 from textbook import textbook_rdstn
+from usbench.methods import get_method
+from usbench.tasks import get_task
 from usbench_baselines.networks import liif
 from usbench_baselines.networks.settings import LiifSettings, Rdn, Rdstn, Residual, Unet
-from usbench_baselines.training.recipe import read_recipe, recipe_path
+from usbench_baselines.training.recipe import RECIPES, read_recipe, recipe_path
 
 PAPER_SIZES = {
     "rdstn": 3.2e6,
@@ -35,16 +37,6 @@ def size(settings):
         return sum(parameter.numel() for parameter in settings.build().parameters())
 
 
-def stirred(settings):
-    """New weights are small or zero, which would hide a fault in the layers behind them."""
-    torch.manual_seed(0)
-    network = settings.build().eval().requires_grad_(False)
-    for name, parameter in network.named_parameters():
-        spread = 1 if "position_bias" in name else 0.5 / parameter[0].numel() ** 0.5
-        parameter += torch.randn_like(parameter) * (spread if parameter.ndim > 1 else 0.05)
-    return network
-
-
 def small(encoder, **options):
     return stirred(LiifSettings(encoder, channels=8, decoder_width=16, **options))
 
@@ -58,6 +50,18 @@ def test_sizes_are_the_papers(method):
     assert size(recipe(method, "paper").network) == pytest.approx(PAPER_SIZES[method], rel=0.05)
     if method != "unet-liif":
         assert size(recipe(method, "cpu").network) == size(recipe(method, "paper").network)
+
+
+@pytest.mark.parametrize(
+    "path", RECIPES.glob("*/*.toml"), ids=lambda p: f"{p.parent.name} {p.stem}"
+)
+def test_each_shipped_recipe_suits_its_method_and_task(path):
+    shipped = read_recipe(path)
+    task = get_task(shipped.task)
+    assert get_method(path.parent.name).signal is shipped.network.signal is task.signal
+    assert task.conditions("validation", shipped.validation.conditions)
+    assert task.sampler_for(shipped.sampler_options)
+    assert size(shipped.network) > 0
 
 
 def test_the_ablations_remove_the_fusion_layers():

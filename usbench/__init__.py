@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from usbench.data.export import export
     from usbench.data.load import load
     from usbench.data.pairs import training_pairs
+    from usbench.enhancing.enhance import enhance
     from usbench.hub.fetch import download_from_hub
     from usbench.hub.publish import publish
     from usbench.leaderboard.submit import submit
@@ -30,6 +31,7 @@ __all__ = [
     "__version__",
     "download",
     "download_from_hub",
+    "enhance",
     "evaluate",
     "export",
     "from_torch",
@@ -49,6 +51,7 @@ _MODULES = {
     "Result": "scoring.results",
     "download": "data.build",
     "download_from_hub": "hub.fetch",
+    "enhance": "enhancing.enhance",
     "evaluate": "scoring.evaluate",
     "export": "data.export",
     "from_torch": "torch_models",

@@ -1,7 +1,8 @@
 """Reading an array from a user's file, never by unpickling, and never before its shape is known."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import imagecodecs
@@ -14,6 +15,8 @@ ShapeCheck = Callable[[tuple[int, ...]], object]
 
 NOT_REAL = "the values are not real numbers"
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff")
+SUFFIXES = (".npy", *PICTURE_SUFFIXES, ".mat")
+"""Those that a prediction may have."""
 
 
 class ArrayError(Exception):
@@ -26,10 +29,21 @@ class ArrayError(Exception):
 
 def read_array(path: Path, check_shape: ShapeCheck) -> NDArray:
     """The file's array, as stored. `check_shape` gets the declared shape first, and may raise."""
-    try:
+    with decoding():
         return _READERS[path.suffix.lower()](path, check_shape)
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Turn whatever a decoder raises into an `ArrayError`."""
+    try:
+        yield
     except ArrayError:
         raise
+    except PermissionError as error:
+        raise ArrayError("you may not read it") from error
+    except MemoryError as error:
+        raise ArrayError("too large for this machine's memory") from error
     # Each decoder has error types of its own, and a damaged file can provoke any of them.
     except Exception as error:
         cause = "truncated, damaged or not the format that its extension says"
@@ -58,6 +72,19 @@ def _read_png(path: Path, check_shape: ShapeCheck) -> NDArray:
         return imagecodecs.png_decode(header + file.read())
 
 
+def _read_photograph(path: Path, check_shape: ShapeCheck) -> NDArray:
+    """Upright, as a viewer shows it, and grey, RGB or RGBA."""
+    from PIL import Image, ImageOps
+
+    try:
+        with Image.open(path, formats=("JPEG", "BMP")) as image:
+            check_shape(image.size[::-1])
+            mode = {"1": "L", "L": "L", "RGBA": "RGBA"}.get(image.mode, "RGB")
+            return np.asarray(ImageOps.exif_transpose(image).convert(mode))
+    except Image.DecompressionBombError as error:
+        raise ArrayError("over the limit on pixels", str(error).partition(" exceeds")[0]) from error
+
+
 def _read_tiff(path: Path, check_shape: ShapeCheck) -> NDArray:
     import tifffile
 
@@ -70,6 +97,8 @@ def _read_tiff(path: Path, check_shape: ShapeCheck) -> NDArray:
         if page.tags.valueof("Orientation", 1) != 1:
             raise ArrayError("a TIFF orientation tag turns the image; save it upright")
         pixels = file.asarray()
+        if file.series[0].axes == "SYX":
+            pixels = np.moveaxis(pixels, 0, -1)
         if page.photometric == kinds.PALETTE and page.colormap is not None:
             return (page.colormap.T[pixels] >> 8).astype(np.uint8)
         if pixels.dtype.kind == "u" and page.bitspersample not in (8, 16):
@@ -100,5 +129,7 @@ _READERS = {
     ".tif": _read_tiff,
     ".tiff": _read_tiff,
     ".mat": _read_mat,
+    ".jpg": _read_photograph,
+    ".jpeg": _read_photograph,
+    ".bmp": _read_photograph,
 }
-SUFFIXES = tuple(_READERS)

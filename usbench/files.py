@@ -1,10 +1,11 @@
 """Where usbench keeps things, and how it writes them so that a kill leaves nothing half done."""
 
+import errno
 import hashlib
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,21 +29,32 @@ def cache_folder() -> Path:
 
 
 @contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Make a failed write name `path`. A full disk names no file, or only a temporary one."""
+    try:
+        yield
+    except OSError as error:
+        unnamed = error.filename is None and type(error) is OSError
+        if not (unnamed or str(error.filename).endswith(PARTIAL_SUFFIX)):
+            raise
+        # NumPy reports a short write with no error number.
+        cause = error.strerror or f"could not be written; is the disk full? ({error})"
+        raise OSError(error.errno or errno.EIO, cause, str(path)) from error
+
+
+@contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` once it is whole, or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(path)
-    except OSError as error:
-        # A full disk names no file, and the temporary name would mean nothing to the user.
-        if error.errno and error.filename in (None, str(partial)):
-            raise OSError(error.errno, error.strerror, str(path)) from error
-        raise
+        with naming(path):
+            with partial.open("wb") as file:
+                yield file
+            partial.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

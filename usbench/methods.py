@@ -1,6 +1,7 @@
 """Finding a method by name and loading it as a model."""
 
 import importlib
+import inspect
 import pkgutil
 import sys
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 import msgspec
+import numpy as np
 from numpy.typing import NDArray
 
 from usbench.errors import UsbenchError, unknown
@@ -87,6 +89,12 @@ class Method:
 
         return cls(name, load, signal)
 
+    def ready(self, weights: str | Path | None, device: str | None) -> Loaded:
+        """Loaded, and checked to be callable as a model."""
+        loaded = self.load(None if weights is None else Path(weights), device)
+        _check_signature(self.name, loaded.model)
+        return loaded
+
     def suits(self, task: Task) -> bool:
         return self.signal in (None, task.signal)
 
@@ -95,6 +103,25 @@ class Method:
             raise UsbenchError(
                 f"{self.name} is for {self.signal} tasks, and {task.name} is not one."
             )
+
+
+def _check_signature(name: str, model: Model) -> None:
+    try:
+        inspect.signature(model).bind(None, shape=None, condition=None)
+    except TypeError as error:
+        raise UsbenchError(
+            f"{name} must be callable as model(input, *, shape, condition): {error}."
+        ) from error
+    if hasattr(model, "forward") and hasattr(model, "state_dict"):
+        raise UsbenchError(f"{name} is a torch module. Wrap it: usbench.from_torch(module).")
+
+
+def as_array(output: Any) -> NDArray:
+    """A copy of what a model returned, which may be a tensor or a buffer that it reuses."""
+    if hasattr(output, "detach"):
+        output = output.detach().cpu()
+        output = (output.float() if output.is_floating_point() else output).numpy()
+    return np.array(output)
 
 
 def method_names() -> list[str]:

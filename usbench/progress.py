@@ -19,7 +19,7 @@ def progress(
 ) -> tqdm:
     """Iterate over `items`, with a bar once it has taken a second. A log gets few updates."""
     interval = 0.1 if sys.stderr.isatty() else 10
-    return tqdm(
+    bar = tqdm(
         items,
         label,
         total,
@@ -28,8 +28,12 @@ def progress(
         delay=1,
         mininterval=interval,
         initial=done,
+        smoothing=0,
         disable=quiet,
     )
+    if not quiet:
+        bar.last_print_t -= interval  # so that a log's first update does not wait as well
+    return bar
 
 
 def say(message: str) -> None:

@@ -28,6 +28,7 @@ jobs:
           python-version: "3.11"
           cache: pip
       - run: make test
+      - run: make test-install
       - run: .venv/bin/usbench verify
       - run: .venv/bin/usbench leaderboard --html site
       - uses: actions/upload-pages-artifact@v3

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
+from scipy import fft, ndimage
 
 from usbench.data.targets import training_targets
 from usbench.errors import UsbenchError
@@ -41,6 +41,17 @@ def apply_filter(frame: NDArray, gains: NDArray) -> NDArray:
     return fft.idct(fft.irfft(_spectrum(frame) * gains, len(frame), axis=0), axis=1, norm="ortho")
 
 
+def stretch_filter(gains: NDArray, shape: Shape) -> NDArray:
+    """The same filter, for a frame of another size than it was fitted on."""
+    samples, lines = shape
+    if samples == 2 * (len(gains) - 1) and gains.shape[1] in (1, lines):
+        return gains
+    axial = fft.rfftfreq(samples) * 2 * (len(gains) - 1)
+    lateral = np.arange(lines) / lines * gains.shape[1]
+    places = np.meshgrid(axial, lateral, indexing="ij")
+    return ndimage.map_coordinates(gains, places, order=1, mode="nearest")
+
+
 def fit_filter(pairs: Iterable[tuple[NDArray, NDArray]], lateral: bool) -> NDArray:
     """The zero-phase filter of least squared error: cross power over the input's power."""
 
@@ -60,7 +71,7 @@ def _wiener(name: str, lateral: bool) -> Method:
         check_method(path, header.method, name)
 
         def model(input: NDArray, *, shape: Shape, condition: str) -> NDArray:
-            return apply_filter(input, filters[condition].astype(np.float32))
+            return apply_filter(input, stretch_filter(filters[condition].astype(np.float32), shape))
 
         return Loaded(model, msgspec.structs.replace(header.info, weights_sha256=sha256_of(path)))
 

@@ -1,15 +1,23 @@
 """The `usbench` command. Commands parse, call and print, and import what they need when run."""
 
+import io
+import sys
 from typing import Any
 
 import click
 
-from usbench.cli import boards, data, hub, models, simulate
+from usbench.cli import boards, data, enhance, hub, models, simulate
 from usbench.errors import UsbenchError
 from usbench.version import __version__
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # Piped on Windows, output is in a code page that lacks − and σ.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -42,6 +50,7 @@ class _Commands(click.Group):
         boards.verify,
         hub.publish,
         simulate.simulate,
+        enhance.enhance,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -8,13 +8,17 @@ from pathlib import Path
 
 import pooch
 import requests
+from tqdm import tqdm
 
 from usbench.data.source import Source, open_source
 from usbench.errors import UsbenchError
+from usbench.files import naming
 from usbench.progress import say
 from usbench.tasks.public_images import ListedImage, PublicImages
 
 TIMEOUT_SECONDS = 20
+MAX_ARCHIVE_BYTES = 2 << 30
+"""Ten times the largest published archive."""
 
 
 @contextmanager
@@ -57,13 +61,29 @@ def verified_source(
     raise UsbenchError("\n".join(lines))
 
 
+class _LimitedBar(tqdm):
+    """pooch shows a download's size and progress only to its bar."""
+
+    def __bool__(self) -> bool:
+        return True  # tqdm's is false when the server declares no size
+
+    def update(self, n: float = 1) -> None:
+        if max(self.total, self.n + n) > MAX_ARCHIVE_BYTES:
+            raise OverflowError
+        super().update(n)
+
+
 def _retrieve(url: str, archive: Path) -> None:
     # Mirrors repack the archive, so the pixels are checked and not the file, whose hash pooch logs.
     pooch.get_logger().setLevel(logging.WARNING)
     say(f"Fetching {url}")
-    downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS, chunk_size=1 << 18)
+    bar = _LimitedBar(total=1, unit="B", unit_scale=True, leave=False)
+    downloader = pooch.HTTPDownloader(progressbar=bar, timeout=TIMEOUT_SECONDS, chunk_size=1 << 18)
     try:
-        pooch.retrieve(url, None, archive.name, archive.parent, downloader=downloader)
+        with bar, naming(archive):
+            pooch.retrieve(url, None, archive.name, archive.parent, downloader=downloader)
+    except OverflowError as error:
+        raise UsbenchError(f"{url} is over the limit of {MAX_ARCHIVE_BYTES >> 30} GiB.") from error
     except requests.HTTPError as error:
         raise UsbenchError(f"{error}.") from error
     except requests.RequestException as error:

@@ -5,10 +5,8 @@ from numpy.typing import NDArray
 
 from usbench.arrays import NOT_REAL, ArrayError
 from usbench.tasks.task import Shape, Signal
-from usbench.tasks.zoom import WHITE
+from usbench.tasks.zoom import LUMA, WHITE
 
-# Pillow's, in 65536ths, so that a colour prediction becomes grey as the targets did.
-_LUMA = np.array([19595, 38470, 7471])
 _TRANSPOSED = "transposed: rows and columns are swapped"
 _UNIT_SCALE_PEAK = 4
 """Networks overshoot 1, but no picture on the 0…255 scale is as dark as this everywhere."""
@@ -92,5 +90,5 @@ def _grey(channels: NDArray, white: int) -> NDArray:
     if len(channels) == 1:
         return channels[0]
     if channels.dtype == np.uint8:
-        return (np.einsum("c,chw->hw", _LUMA, channels) + 0x8000) >> 16
-    return np.einsum("c,chw->hw", _LUMA / 65536, channels)
+        return (np.einsum("c,chw->hw", LUMA, channels) + 0x8000) >> 16
+    return np.einsum("c,chw->hw", LUMA / 65536, channels)

@@ -1,6 +1,5 @@
 """Running a method on rows, one at a time, as every command that predicts does."""
 
-import inspect
 import random
 import statistics
 import sys
@@ -17,7 +16,7 @@ from usbench.arrays import ArrayError
 from usbench.data.store import Row
 from usbench.errors import UsbenchError
 from usbench.hardware import describe_hardware
-from usbench.methods import Method, Model, get_method
+from usbench.methods import Method, Model, as_array, get_method
 from usbench.randomness import seed_of
 from usbench.scoring.results import Inference, Provenance
 from usbench.scoring.run_file import RunIdentity
@@ -36,12 +35,11 @@ class Runner:
     ) -> None:
         found = get_method(method)
         found.check_suits(task)
-        self._loaded = found.load(None if weights is None else Path(weights), device)
+        self._loaded = found.ready(weights, device)
         self.identity = RunIdentity(
             found.name, self._loaded.info.weights_sha256, task.name, split, task.fingerprint, seed
         )
         self.hardware = describe_hardware(self._loaded.device)
-        _check_signature(found.name, self._loaded.model)
 
     def predict(self, row: Row) -> tuple[NDArray, float]:
         """A copy of what the model returns, and the seconds it took. It never sees the target."""
@@ -49,13 +47,11 @@ class Runner:
         with _seeded(seed_of("model", self.identity.seed, row.key.id)):
             start = time.perf_counter()
             output = self._loaded(degraded, shape=row.key.shape, condition=condition)
-            if hasattr(output, "detach"):
-                output = output.detach().cpu()
-                output = (output.float() if output.is_floating_point() else output).numpy()
+            array = as_array(output)
             seconds = time.perf_counter() - start
         if output is None:
             raise UsbenchError(f"{self.identity.method} returned None for {row.key.id}.")
-        return np.array(output), seconds
+        return array, seconds
 
     @contextmanager
     def blaming(self, row: Row) -> Iterator[None]:
@@ -76,17 +72,6 @@ class Runner:
         medians |= {name: round(statistics.median(t), 6) for name, t in by_condition.items()}
         inference = Inference(self.hardware, medians)
         return Provenance(self.identity.method, self._loaded.info, inference)
-
-
-def _check_signature(name: str, model: Model) -> None:
-    try:
-        inspect.signature(model).bind(None, shape=None, condition=None)
-    except TypeError as error:
-        raise UsbenchError(
-            f"{name} must be callable as model(input, *, shape, condition): {error}."
-        ) from error
-    if hasattr(model, "forward") and hasattr(model, "state_dict"):
-        raise UsbenchError(f"{name} is a torch module. Wrap it: usbench.from_torch(module).")
 
 
 @contextmanager

@@ -12,6 +12,8 @@ from usbench.settings import Settings
 from usbench.tasks.task import Column, Details, Metric, Shape
 
 WHITE = 255
+LUMA = np.array([19595, 38470, 7471])
+"""Pillow's weights of red, green and blue, in 65536ths, by which the targets became grey."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from usbench.tasks.task import Shape
 from usbench_baselines.networks.layers import GREY, Linear, Stem, conv3
-from usbench_baselines.networks.tiles import Tiling, output_centres
+from usbench_baselines.networks.tiles import Tiling, each_tile, output_centres
 
 TILE = 512
 """The most input pixels a side, margins included, that are encoded at once."""
@@ -97,7 +97,7 @@ class Liif(nn.Module):
         scales = input.new_tensor([[shape[0] / input.shape[0], shape[1] / input.shape[1]]])
         count = _QUERIES_AT_ONCE * (1 if input.is_cpu else 64)
         spans = (self._spans(*sides) for sides in zip(input.shape, shape, strict=True))
-        for (rows, out_rows, ys), (columns, out_columns, xs) in product(*spans):
+        for (rows, out_rows, ys), (columns, out_columns, xs) in each_tile(*spans):
             tile = input[None, None, rows, columns]
             codes = self._codes(tile)
             lines = max(1, count // len(xs))

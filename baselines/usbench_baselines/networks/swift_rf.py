@@ -24,7 +24,10 @@ _PADDING = 64
 
 
 class SwiftRf(nn.Module):
-    """Each filter suits one brightness and beam width. A small U-Net chooses among them."""
+    """Each filter suits one brightness and beam width. A small U-Net chooses among them.
+
+    Where the echo is far above the noise the filters agree, so no choice can lose it.
+    """
 
     def __init__(
         self, levels: tuple[float, ...], beams: tuple[float, ...], widths: tuple[int, ...]
@@ -34,12 +37,11 @@ class SwiftRf(nn.Module):
         self.kinds = [(level, beam) for level in levels for beam in beams]
         self.spectra = nn.Parameter(torch.zeros(len(self.kinds), 1, 17, 33))
         self.stem, self.unet = conv3(len(self.kinds) + 3, widths[0]), UNet(widths)
-        # One more weight than filters: the last chooses silence.
-        self.head = nn.Conv2d(widths[0], len(self.kinds) + 1, 1)
+        self.head = nn.Conv2d(widths[0], len(self.kinds), 1)
         assert self.head.bias is not None
         with torch.no_grad():
             self.head.weight.zero_()
-            self.head.bias.copy_(torch.tensor([-abs(level) / 8 for level, _ in self.kinds] + [-9]))
+            self.head.bias.copy_(torch.tensor([-abs(level) / 8 for level, _ in self.kinds]))
 
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         frames, amplitude = _normalised(batch["input"])
@@ -68,7 +70,7 @@ class SwiftRf(nn.Module):
         )
         features = self.stem(cells.contiguous(memory_format=torch.channels_last))
         logits = self.head(features + self.unet(features))[..., :count, : length // _CELL]
-        weights = logits.float().contiguous().softmax(1)[:, :-1]
+        weights = logits.float().contiguous().softmax(1)
         spread = functional.interpolate(weights.flatten(1, 2), length, mode="linear")
         return (spread.view_as(candidates) * candidates).sum(1, keepdim=True)[..., :samples].mT
 
@@ -113,7 +115,7 @@ def _describe(candidates: Tensor, band: Band) -> Tensor:
     mean = candidates.mean(1, keepdim=True)
     energies = torch.cat([mean, candidates - mean], 1).unflatten(3, (-1, _CELL)).square().mean(4)
     noise, width = (value.detach()[:, None] for value in (band.noise, band.width))
-    logs = (energies / noise + 1e-3).log() / 3
+    logs = (energies / noise).clamp(1e-3, 1e6).log() / 3
     level = logs[:, :1]
     return torch.cat(
         [logs, (noise.log() / 3 + 2).expand_as(level), (5 * width - 3).expand_as(level)], 1

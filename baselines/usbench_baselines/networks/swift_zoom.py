@@ -1,15 +1,16 @@
 """swift-zoom: a small network on the input's grid, and a linear step to the output's."""
 
-from itertools import product
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from usbench.errors import UsbenchError
 from usbench.tasks.task import Shape
 from usbench_baselines.networks.layers import GREY, Stem, conv3
-from usbench_baselines.networks.tiles import Tiling, output_centres
+from usbench_baselines.networks.tiles import Tiling, each_tile, output_centres
 
 TILE = 384
 """The most input pixels a side, margins included, that are run at once."""
@@ -50,6 +51,17 @@ class Resampling(NamedTuple):
         return cls(*(matrix.to(like) for matrix in (_cubic_weights(fine), shrink, enlarge)))
 
 
+class _Strip(NamedTuple):
+    """A tile's extent along one axis."""
+
+    read: slice
+    serves: slice
+    """Its part of the output."""
+    inner: slice
+    """Where that part is in the tile's own result, which includes margins."""
+    resampling: Resampling
+
+
 class SwiftZoom(nn.Module):
     """Takes and gives grey levels. An encoder has a `reach` and a `stride`, both in pixels.
 
@@ -78,24 +90,17 @@ class SwiftZoom(nn.Module):
         """From height × width to `shape`, tile by tile."""
         output = input.new_empty(shape)
         scale = max(shape[0] / input.shape[0], shape[1] / input.shape[1])
-        axes = (self._tiles(input, axis, length) for axis, length in enumerate(shape))
-        for (rows, out_rows, kept_rows, down), (
-            columns,
-            out_columns,
-            kept_columns,
-            along,
-        ) in product(*axes):
-            tile = self._zoom(input[None, None, rows, columns], scale, down, along)
-            output[out_rows, out_columns] = tile[0, 0, kept_rows, kept_columns]
+        axes = (self._strips(input, axis, length) for axis, length in enumerate(shape))
+        for rows, columns in each_tile(*axes):
+            tile = input[None, None, rows.read, columns.read]
+            zoomed = self._zoom(tile, scale, rows.resampling, columns.resampling)
+            output[rows.serves, columns.serves] = zoomed[0, 0, rows.inner, columns.inner]
         return output
 
-    def _tiles(
-        self, input: Tensor, axis: int, out_length: int
-    ) -> list[tuple[slice, slice, slice, Resampling]]:
-        """The input to read, the output that it serves, that part of its result, its matrices."""
-        length, tiles = input.shape[axis], []
+    def _strips(self, input: Tensor, axis: int, out_length: int) -> Iterator[_Strip]:
+        length = input.shape[axis]
         if out_length < length:
-            raise ValueError("swift-zoom only enlarges")
+            raise UsbenchError(f"swift-zoom cannot shrink {length} pixels to {out_length}.")
         positions = output_centres(length, out_length)
         # The stem and the head each see one pixel further than the encoder.
         tiling = Tiling(TILE, self.reach + 2 + _CORRECTION_REACH, self.stride)
@@ -103,11 +108,9 @@ class SwiftZoom(nn.Module):
             stop = min(read.stop, length)
             edges = positions.new_tensor([read.start, keep.start, keep.stop, stop]) - 0.5
             low, first, last, high = torch.searchsorted(positions, edges).tolist()
-            matrices = Resampling.between(
-                stop - read.start, positions[low:high] - read.start, input
-            )
-            tiles.append((read, slice(first, last), slice(first - low, last - low), matrices))
-        return tiles
+            within = positions[low:high] - read.start
+            resampling = Resampling.between(stop - read.start, within, input)
+            yield _Strip(read, slice(first, last), slice(first - low, last - low), resampling)
 
     def _zoom(self, images: Tensor, scale: float, down: Resampling, along: Resampling) -> Tensor:
         height, width = images.shape[2:]

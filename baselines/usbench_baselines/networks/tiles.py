@@ -1,11 +1,15 @@
 """Cutting a large input into overlapping tiles, so that memory stays bounded."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
+
+from usbench.progress import progress
+
+T = TypeVar("T")
 
 
 class Span(NamedTuple):
@@ -42,12 +46,18 @@ def output_centres(length: int, out_length: int) -> Tensor:
     return (torch.arange(out_length, dtype=torch.float64) + 0.5) * length / out_length - 0.5
 
 
+def each_tile(rows: Iterable[T], columns: Iterable[T]) -> Iterable[tuple[T, T]]:
+    """With a bar if there are many, as in a photograph but never in a benchmark's row."""
+    tiles = list(product(rows, columns))
+    return progress(tiles, "Running the network", unit="tile") if len(tiles) > 16 else tiles
+
+
 def in_tiles(
     function: Callable[[Tensor], Tensor], frame: Tensor, axial: Tiling, lateral: Tiling
 ) -> Tensor:
     """`function` keeps the shape of a 1 × 1 × samples × lines batch."""
     output = torch.empty_like(frame)
-    for rows, columns in product(axial.spans(frame.shape[0]), lateral.spans(frame.shape[1])):
+    for rows, columns in each_tile(axial.spans(frame.shape[0]), lateral.spans(frame.shape[1])):
         tile = function(frame[None, None, rows.read, columns.read])
         output[rows.keep, columns.keep] = tile[0, 0, rows.inner, columns.inner]
     return output

@@ -71,6 +71,13 @@ class Recipe(Settings, frozen=True):
             raise ValueError("a LIIF network, and no other, needs `queries` under [pairs]")
         if isinstance(self.network, TinyVitSettings) != isinstance(self.loss, Polar):
             raise ValueError("the tiny ViT, and no other network, needs the `polar` loss")
+        targets = self.pairs.get("targets", 1)
+        if not isinstance(targets, int) or targets < 1:
+            raise ValueError("`targets` under [pairs] must be a whole number above 0")
+
+    @property
+    def sampler_options(self) -> dict[str, Any]:
+        return {name: value for name, value in self.pairs.items() if name != "targets"}
 
 
 def recipe_path(method: str, name: str) -> Path:

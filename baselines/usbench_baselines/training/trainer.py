@@ -76,7 +76,7 @@ def _pairs(task: Task, recipe: Recipe, path: Path, seed: int) -> TrainingPairs:
     task.conditions("train")
     try:
         task.conditions("validation", recipe.validation.conditions)
-        task.sampler_for({name: value for name, value in recipe.pairs.items() if name != "targets"})
+        task.sampler_for(recipe.sampler_options)
     except UsbenchError as error:
         raise UsbenchError(f"{path}: {error}") from error
     usbench.download(task, [split for split in default_splits(task) if split != "test"])

@@ -1,0 +1,274 @@
+import os
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pytest
+import scipy.io
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from scipy import signal
+
+import usbench
+from support import cli, contents, speckle
+from usbench.enhancing.images import ImageEnhancer
+from usbench.metrics.rf import ser
+
+GREY = speckle(0, (30, 44))
+COLOUR = np.dstack([GREY, speckle(1, GREY.shape) // 2, 255 - GREY])
+
+
+def nearest(input, *, shape, condition):
+    return np.asarray(Image.fromarray(input).resize(shape[::-1], Image.Resampling.NEAREST))
+
+
+def read(path):
+    return imagecodecs.imread(path)
+
+
+def test_a_grey_image_gets_what_the_method_gives():
+    Image.fromarray(GREY).save("é a.png")
+    cli(
+        "enhance", "é a.png", "--method", "bicubic", "--scale", 2.5, "--out", "big.png", "--picture"
+    )
+    assert np.array_equal(read("big.png"), Image.fromarray(GREY).resize((110, 75), Image.BICUBIC))
+    assert Image.open("big.png.compared.png").convert("L").entropy() > 3
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("top", [255, 4095, 65535])
+def test_at_scale_one_every_channel_and_bit_comes_back(suffix, channels, top):
+    dtype = np.uint8 if top == 255 else np.uint16
+    pixels = np.random.default_rng(0).integers(top + 1, size=(20, 24, channels), dtype=dtype)
+    imagecodecs.imwrite("in.png", pixels.squeeze())
+    usbench.enhance("in.png", f"out{suffix}", scale=1, method=nearest)
+    usbench.enhance(f"out{suffix}", "again.png", scale=1, method=nearest)
+    assert read("again.png").dtype == dtype
+    assert np.array_equal(read("again.png"), pixels.squeeze())
+
+
+@pytest.mark.parametrize("top", [255, 1023, 65535])
+def test_a_model_sees_0_to_255_at_any_depth(top):
+    def model(input, *, shape, condition):
+        assert (input.min(), input.max(), condition) == (0, pytest.approx(255), "x3")
+        return nearest(input, shape=shape, condition=condition)
+
+    tifffile.imwrite("in.tif", np.array([[0, top]] * 5, np.uint16))
+    assert read(*usbench.enhance("in.tif", "out", scale=3, method=model)).max() == top
+
+
+def test_colour_stays_where_it_was():
+    pixels = np.zeros((20, 40, 3), np.uint8)
+    pixels[:, :20], pixels[:, 20:] = (200, 30, 40), (90, 90, 90)
+    Image.fromarray(pixels).save("doppler.bmp")
+    enlarged = np.asarray(Image.open(*usbench.enhance("doppler.bmp", "out")), int)
+    assert np.abs(enlarged[:, :24] - (200, 30, 40)).max() <= 2
+    assert (np.ptp(enlarged[:, 48:], axis=2) == 0).all()
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.integers(1, 4), st.integers(1, 4))
+def test_the_brightness_of_any_image_is_the_models(height, width, channels, scale):
+    pixels = np.random.default_rng(0).integers(100, 156, (height, width, channels), np.uint8)
+    enlarged = ImageEnhancer(lambda *a, **k: nearest(*a, **k).copy(), scale).enlarge(
+        pixels, (height * scale, width * scale)
+    )
+
+    def luma(image):
+        return image[..., 0] if channels < 3 else image[..., :3] @ [0.299, 0.587, 0.114]
+
+    assert np.abs(luma(enlarged) - np.kron(luma(pixels), np.ones((scale, scale)))).max() < 0.51
+
+
+def turned_jpeg(path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(COLOUR)).save(path, quality=100, subsampling=0, exif=exif)
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("a.JPG", turned_jpeg),
+        ("a.jpeg", lambda p: Image.fromarray(COLOUR).convert("CMYK").save(p, quality=100)),
+        ("a.bmp", lambda p: Image.fromarray(COLOUR).save(p)),
+        ("a.tiff", lambda p: Image.fromarray(COLOUR).save(p, compression="tiff_lzw")),
+        ("a.tif", lambda p: tifffile.imwrite(p, COLOUR.transpose(2, 0, 1), photometric="rgb")),
+    ],
+)
+def test_images_as_people_save_them(name, save):
+    save(name)
+    usbench.enhance(name, "out.png", scale=1, method=nearest)
+    assert np.abs(read("out.png").astype(int) - COLOUR).max() <= 4
+
+
+@pytest.fixture
+def folder():
+    Path("scans/liver").mkdir(parents=True)
+    for name in ("a.png", "a.jpg", "liver/b.tif"):
+        Image.fromarray(GREY).save(f"scans/{name}")
+    Path("scans/._a.png").write_bytes(b"\0")
+    Path("scans/notes.txt").write_text("hello")
+    return Path("scans")
+
+
+LANCZOS = "enhance", "--method", "lanczos", "--out"
+
+
+def test_a_folder_is_mirrored_and_a_rerun_does_only_what_is_new(folder):
+    def times():
+        return {p.as_posix(): p.stat().st_mtime_ns for p in folder.glob("big/**/[ab].*")}
+
+    cli(*LANCZOS, "scans/big", folder)
+    first = times()
+    assert set(first) == {"scans/big/a.png", "scans/big/a.jpg", "scans/big/liver/b.tif"}
+    Image.fromarray(GREY[:9]).save(folder / "a.png")
+    os.utime(folder / "a.png", (0, 0))
+    cli(*LANCZOS, "scans/big", folder)
+    assert {name for name, time in times().items() if time != first[name]} == {"scans/big/a.png"}
+    assert "exists" in cli(*LANCZOS, "scans/big", folder, "--scale", 3, ok=False).stderr
+    cli(*LANCZOS, "scans/big", folder, "--scale", 3, "--overwrite")
+    assert read("scans/big/a.png").shape == (27, 132)
+
+
+def test_an_input_is_never_overwritten(folder):
+    before = contents(folder)
+    os.link(folder / "a.png", "linked.png")
+    for source, out in [
+        (folder, folder),
+        (folder / "a.png", folder),
+        (folder / "a.png", "scans/liver/../a.png"),
+        (folder / "a.png", "linked.png"),
+    ]:
+        assert "never overwritten" in cli(*LANCZOS, out, source, "--overwrite", ok=False).stderr
+    assert contents(folder) == before
+
+
+def test_a_file_that_somebody_put_among_the_outputs_is_not_replaced(folder):
+    cli(*LANCZOS, "big", folder)
+    Path("big/c.png").write_text("mine")
+    Image.fromarray(GREY).save(folder / "c.png")
+    assert "c.png exists" in cli(*LANCZOS, "big", folder, ok=False).stderr
+    assert Path("big/c.png").read_text() == "mine"
+
+
+def test_bad_files_are_named_and_the_rest_are_done(folder):
+    (folder / "cut.png").write_bytes((folder / "a.png").read_bytes()[:200])
+    tifffile.imwrite(folder / "float.tif", GREY / 255)
+    tifffile.imwrite(folder / "stack.tif", np.stack([GREY] * 3), photometric="minisblack")
+    message = cli(*LANCZOS, "big", folder, ok=False).stderr
+    for part in ("3 of 6", "cut.png: truncated", "float.tif: an image must", "several images"):
+        assert part in message
+    assert Path("big/liver/b.tif").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("deep.png", "--out", "x.jpg"), "cannot hold its 16 bits"),
+        (("deep.png", "--out", "x.gif"), "must be a folder, or end in"),
+        (("deep.png", "--out", "x", "--scale", 11), "from 1 to 10"),
+        (("deep.png", "--out", "x", "--scale", "nan"), "from 1 to 10"),
+        (("deep.png", "--out", "x", "--fs", 4e7), "--fs is for RF"),
+        (("deep.png", "--out", "x", "--method", "wiener"), "wiener is for rf"),
+        (("none.png", "--out", "x"), "no such file"),
+    ],
+)
+def test_mistakes_are_explained(arguments, cause):
+    Image.fromarray(GREY * np.uint16(257)).save("deep.png")
+    assert cause in cli("enhance", *arguments, ok=False).stderr
+
+
+@pytest.fixture(scope="module")
+def row():
+    return usbench.load("rf-speckle", "validation")[1]
+
+
+@pytest.mark.parametrize("method", ["swift-rf", "wiener-2d"])
+@pytest.mark.parametrize(
+    ("rate", "options"), [(1, {"fc": 5.208e6}), (2.5, {"fc": 5.208e6}), (3, {})]
+)
+def test_rf_at_any_rate_and_amplitude_gets_closer_to_the_wide_band(method, rate, options, row):
+    narrow, wide = (
+        3e4 * signal.resample(row[name][100:1400, 10:110], round(1300 * rate))
+        for name in ("input", "target")
+    )
+    np.save("rf.npy", narrow)
+    usbench.enhance("rf.npy", "wide.npy", method=method, fs=20.832e6 * rate, **options)
+    # The fixed filter for `blind` expects a narrower band than this row's.
+    assert ser(np.load("wide.npy"), wide) > ser(narrow, wide) + (8 if method == "swift-rf" else 2)
+
+
+def doubled(input, *, shape, condition):
+    """Changes each line by its neighbour, so that a mix-up of the axes shows."""
+    return input + np.roll(input, 1, axis=1)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0), (0, 2, 1)])
+@pytest.mark.parametrize("suffix", [".npy", ".npz", ".mat"])
+def test_frames_in_any_usual_order_and_format(order, suffix, row):
+    frames = np.stack([row["input"][300:800, :80], row["target"][300:800, :80]]) * 1000
+    frames = frames.round().astype(np.int16)
+    variables = {"Data": frames.transpose(order), "Fs": 20e6, "fc": 5e6, "depth": np.arange(500.0)}
+    if suffix == ".npy":
+        np.save("in.npy", variables["Data"])
+    elif suffix == ".npz":
+        np.savez("in.npz", **variables)
+    else:
+        scipy.io.savemat("in.mat", variables, do_compression=True)
+    given = {"fs": 20e6, "fc": 5e6} if suffix == ".npy" else {}
+    usbench.enhance(f"in{suffix}", "out.mat", method=doubled, picture=True, **given)
+    saved = scipy.io.loadmat("out.mat")
+    expected = frames + np.roll(frames - frames.mean((1, 2), keepdims=True), 1, axis=2)
+    error = saved["rf" if given else "Data"].transpose(np.argsort(order)) - expected
+    assert np.abs(error[:, 32:-32]).max() < 0.05  # the change fades out towards a line's ends
+    assert (saved["fs"], saved["fc"]) == (20e6, 5e6)
+
+
+def test_the_centre_frequency_is_estimated(row):
+    np.savez("in.npz", rf=row["input"], fs=20.832e6)
+    said = cli("enhance", "in.npz", "--method", "identity", "--out", "out.npz").stderr
+    assert float(said.split("fc is ")[1].split()[0]) == pytest.approx(5.208e6, rel=0.02)
+    assert np.array_equal(np.load("out.npz")["rf"], row["input"])
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        (lambda rf: {"rf": np.abs(signal.hilbert(rf, axis=0))}, (), "does not oscillate"),
+        (lambda rf: {"iq": signal.hilbert(rf, axis=0)}, (), "not IQ"),
+        (lambda rf: {"a": rf, "b": rf}, (), "one named rf"),
+        (lambda rf: {"rf": rf * np.nan}, (), "NaN"),
+        (lambda rf: {"rf": rf[:9, :9]}, (), "64 samples or more"),
+        (lambda rf: {"rf": rf, "fs": 20.832e6}, ("--fc", 5.2), "give both in Hz"),
+        (lambda rf: {"rf": rf}, ("--scale", 2), "--scale is for images"),
+    ],
+)
+def test_what_is_not_rf_is_explained(change, options, cause, row):
+    np.savez("in.npz", **change(row["input"]))
+    message = cli("enhance", "in.npz", "--method", "identity", "--out", "x.npz", *options, ok=False)
+    assert "in.npz" in message.stderr
+    assert cause in message.stderr
+
+
+def test_a_dotted_name_is_a_folder_only_if_it_is_one():
+    Image.fromarray(GREY).save("a.png")
+    Path("x2.5").mkdir()
+    assert usbench.enhance("a.png", "x2.5", method="lanczos") == [Path("x2.5/a.png")]
+
+
+def test_measured_rf_that_lost_half_its_band_gets_some_back(real_data):
+    with np.load(real_data / "measured-rf/mouse-liver.npz") as file:
+        original, fs = file["rf"].astype(float), float(file["fs"])
+    # The spectrum is 55% wide at 13.1 MHz. A Gaussian of 1/√3 that width leaves half of it.
+    frequencies = np.fft.rfftfreq(original.shape[1], 1 / fs)[:, None]
+    gains = 2 ** -(((frequencies - 13.1e6) / (0.55 * 13.1e6 / 3**0.5 / 2)) ** 2)
+    limited = np.fft.irfft(np.fft.rfft(original, axis=1) * gains, axis=1)
+    np.savez("limited.npz", rf=limited.round().astype(np.int32), fs=fs)
+    for options in ({}, {"fc": 13.1e6}):
+        usbench.enhance("limited.npz", "wide.npz", overwrite=True, **options)
+        before, after = ser(limited, original), ser(np.load("wide.npz")["rf"], original)
+        print(f"With {options}, ser goes from {before:.1f} to {after:.1f} dB")
+        assert after > before

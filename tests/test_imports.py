@@ -1,0 +1,53 @@
+import ast
+from graphlib import TopologicalSorter
+
+from support import ROOT
+
+# Each may import only those before it. `base` is every other module directly in usbench/.
+LAYERS = ["base", "metrics", "simulation", "tasks", "methods", "pictures", "torch_models", "data"]
+LAYERS += ["enhancing", "scoring", "hub", "leaderboard", "site", "cli", "__main__"]
+POSIX_ONLY = {"fcntl", "grp", "posix", "pwd", "resource", "termios", "os.fork", "os.getuid"}
+POSIX_ONLY |= {"os.killpg", "os.sched_getaffinity", "os.setsid", "signal.SIGKILL", "signal.alarm"}
+
+SOURCES = {
+    ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
+        path.read_text(encoding="utf-8")
+    )
+    for root, package in ((ROOT, "usbench"), (ROOT / "baselines", "usbench_baselines"))
+    for path in (root / package).rglob("*.py")
+}
+
+
+def imported(tree):
+    """Wherever the import stands, in a function or at the top."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in SOURCES else node.module for name in names)
+
+
+OURS = {module: SOURCES.keys() & set(imported(tree)) for module, tree in SOURCES.items()}
+
+
+def layer(module):
+    if module == "usbench" or module.startswith("usbench_baselines"):
+        return len(LAYERS) + (module != "usbench")
+    part = module.split(".")[1]
+    return LAYERS.index(part) if part in LAYERS else 0
+
+
+def test_imports_run_one_way():
+    upward = [(a, b) for a, others in OURS.items() for b in others if layer(b) > layer(a)]
+    assert upward == []
+
+
+def test_no_modules_import_each_other():
+    assert len(list(TopologicalSorter(OURS).static_order())) == len(SOURCES)
+
+
+def test_nothing_needs_posix_or_fork():
+    for module, tree in SOURCES.items():
+        used = {ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+        assert not (used | set(imported(tree))) & {*POSIX_ONLY, "multiprocessing"}, module

@@ -1,0 +1,35 @@
+"""`usbench enhance`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from usbench.cli import options
+
+
+@click.command()
+@click.argument("source", metavar="FILE_OR_FOLDER", type=options.PATH)
+@click.option("--out", type=options.PATH, required=True, help="A file, or a folder.")
+@click.option("--scale", type=float, help="For images: from 1 to 10.  [default: 2]")
+@click.option("--method", help="[default: swift-zoom for images, swift-rf for RF]")
+@click.option("--fs", type=float, metavar="HZ", help="For RF: the sampling rate.")
+@click.option(
+    "--fc", type=float, metavar="HZ", help="For RF: the centre frequency.  [default: estimated]"
+)
+@click.option("--picture", is_flag=True, help="Also save a before-and-after picture.")
+@options.weights
+@options.device
+@options.overwrite
+def enhance(source: Path, out: Path, **settings: Any) -> None:
+    """Enlarge your own images, or widen the band of your own RF.
+
+    Images are PNG, JPEG, TIFF or BMP. RF is beamformed, in .npy, .npz or .mat.
+    This is a research tool. A model can invent detail: never use the result for diagnosis.
+    """
+    from usbench.enhancing.enhance import enhance
+
+    written = enhance(source, out, **settings)
+    click.echo(
+        f"Wrote {written[0]}" if len(written) == 1 else f"Wrote {len(written)} files in {out}"
+    )

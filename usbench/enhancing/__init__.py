@@ -1,0 +1,1 @@
+"""Running a method on people's own images and RF."""

@@ -1,0 +1,141 @@
+"""Enlarging an image file with a grey model, keeping its colour and depth."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from PIL import Image
+
+from usbench.arrays import ArrayError, read_array
+from usbench.files import atomic_write
+from usbench.methods import Model
+from usbench.tasks.task import Shape
+from usbench.tasks.zoom import LUMA, WHITE, Zoom
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
+MAX_INPUT_PIXELS = 64_000_000
+MAX_OUTPUT_PIXELS = 1_200_000_000
+"""Enough for 4000 × 3000 at ×10."""
+
+_LARGEST_JPEG_SIDE = 65_500
+_COMPARED_SIDE = 900
+
+
+@dataclass(frozen=True)
+class ImageEnhancer:
+    model: Model
+    scale: float
+
+    def __call__(self, source: Path, out: Path) -> tuple[NDArray, NDArray]:
+        """Writes `out`. Returns the centre before and after, from 0 to 1, to be shown."""
+        pixels = read_array(source, self._check_size)
+        if pixels.dtype == bool:
+            pixels = pixels * np.uint8(WHITE)
+        if pixels.dtype.name not in ("uint8", "uint16"):
+            raise ArrayError("an image must have 8 or 16 unsigned bits", pixels.dtype.name)
+        if pixels.ndim != 2 and (pixels.ndim != 3 or pixels.shape[2] > 4):
+            raise ArrayError("it holds several images; save one a file", f"{pixels.shape}")
+        pixels = np.atleast_3d(pixels)
+        shape = self._output_shape(pixels.shape)
+        _check_format_holds(out.suffix.lower(), pixels, shape)
+        enlarged = self.enlarge(pixels, shape)
+        _write(out, enlarged)
+        return _centres(pixels, enlarged)
+
+    def enlarge(self, pixels: NDArray, shape: Shape) -> NDArray:
+        """Both are height × width × channels. The model sees brightness; the rest is bicubic."""
+        colours, white = _colours(pixels), _white(pixels)
+        if colours == 1:
+            luma = pixels[..., 0].astype(np.float32)
+        else:
+            luma = (np.einsum("hwc,c->hw", pixels[..., :3], LUMA) / 65536).astype(np.float32)
+        sharp = self.model(luma * (WHITE / white), shape=shape, condition=Zoom(self.scale).name)
+        sharp *= white / WHITE
+        enlarged = np.empty((*shape, pixels.shape[2]), pixels.dtype)
+        for channel in range(pixels.shape[2]):
+            if channel >= colours:
+                plane, top = _bicubic(pixels[..., channel], shape), np.iinfo(pixels.dtype).max
+            elif (tint := pixels[..., channel] - luma).any():
+                plane, top = _bicubic(tint, shape), white
+                plane += sharp
+            else:
+                plane, top = sharp.copy(), white
+            enlarged[..., channel] = plane.clip(0, top, out=plane).round(out=plane)
+            del plane
+        return enlarged
+
+    def _output_shape(self, shape: tuple[int, ...]) -> Shape:
+        return round(shape[0] * self.scale), round(shape[1] * self.scale)
+
+    def _check_size(self, shape: tuple[int, ...]) -> None:
+        pixels = math.prod(shape[:2] if len(shape) == 3 and shape[2] <= 4 else shape)
+        if pixels > MAX_INPUT_PIXELS:
+            raise ArrayError(f"over the limit of {MAX_INPUT_PIXELS:,} pixels", f"{pixels:,}")
+        if pixels * self.scale**2 > MAX_OUTPUT_PIXELS:
+            raise ArrayError(
+                f"at ×{self.scale:g} it would pass the limit of {MAX_OUTPUT_PIXELS:,} pixels"
+            )
+
+
+def _colours(pixels: NDArray) -> int:
+    """Any channel after these is alpha."""
+    return 1 if pixels.shape[2] < 3 else 3
+
+
+def _white(pixels: NDArray) -> int:
+    """Scanners keep 10 or 12 bits in 16-bit files, which would look black to a model."""
+    return max(WHITE, 2 ** int(pixels[..., : _colours(pixels)].max()).bit_length() - 1)
+
+
+def _bicubic(plane: NDArray, shape: Shape) -> NDArray:
+    image = Image.fromarray(plane.astype(np.float32))
+    return np.array(image.resize(shape[::-1], Image.Resampling.BICUBIC))
+
+
+def _check_format_holds(suffix: str, pixels: NDArray, shape: Shape) -> None:
+    if suffix in (".png", ".tif", ".tiff"):
+        return
+    advice = "name a .png or .tif as --out"
+    if pixels.dtype != np.uint8 or pixels.shape[2] != _colours(pixels):
+        raise ArrayError(f"{suffix} cannot hold its 16 bits or its transparency; {advice}")
+    if suffix != ".bmp" and max(shape) > _LARGEST_JPEG_SIDE:
+        raise ArrayError(f"JPEG cannot hold {shape[0]} × {shape[1]} pixels; {advice}")
+
+
+def _write(path: Path, pixels: NDArray) -> None:
+    suffix, channels = path.suffix.lower(), pixels.shape[2]
+    image = pixels[..., 0] if channels == 1 else pixels
+    with atomic_write(path) as file:
+        if suffix == ".png":
+            strategy = imagecodecs.PNG.STRATEGY.RLE
+            file.write(imagecodecs.png_encode(image, level=1, strategy=strategy))
+        elif suffix in (".tif", ".tiff"):
+            tifffile.imwrite(
+                file,
+                image,
+                photometric="minisblack" if _colours(pixels) == 1 else "rgb",
+                planarconfig="contig" if channels > 1 else None,
+                extrasamples=["unassalpha"] * (channels - _colours(pixels)),
+                compression="zlib",
+                compressionargs={"level": 1},
+            )
+        elif suffix == ".bmp":
+            Image.fromarray(image).save(file, "bmp")
+        else:
+            Image.fromarray(image).save(file, "jpeg", quality=98, subsampling=0)
+
+
+def _centres(pixels: NDArray, enlarged: NDArray) -> tuple[NDArray, NDArray]:
+    """The same output pixels of both, with the input's repeated."""
+    places, origins = [], []
+    for length, out_length in zip(pixels.shape[:2], enlarged.shape[:2], strict=True):
+        count = min(out_length, _COMPARED_SIDE)
+        places.append(np.arange(count) + (out_length - count) // 2)
+        origins.append(((places[-1] + 0.5) * length / out_length).astype(int))
+    colours, white = _colours(pixels), _white(pixels)
+    before, after = pixels[np.ix_(*origins)], enlarged[np.ix_(*places)]
+    return before[..., :colours] / white, after[..., :colours] / white

@@ -1,0 +1,142 @@
+"""Widening the band of RF from any probe, by moving it to the benchmark's band and back."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from usbench.arrays import ArrayError
+from usbench.enhancing.rf_files import (
+    LEAST_LINE_SAMPLES,
+    Recording,
+    check_size,
+    read_recording,
+    write_recording,
+)
+from usbench.methods import Model
+from usbench.metrics.rf import envelope, log_compress
+from usbench.progress import progress, say
+
+_SAMPLES_PER_CYCLE = 4
+_ECHO_CENTRE = 0.92
+"""Where the benchmark's narrow-band echoes are centred, as a multiple of fc."""
+_PADDING, _FADE = 64, 32
+"""In samples at the model's rate."""
+_SURVEYED_SAMPLES = 2_000_000
+
+
+@dataclass(frozen=True)
+class RfEnhancer:
+    model: Model
+    frequencies: dict[str, float]
+    """The user's `fs` and `fc`, which take the place of a file's own."""
+
+    def __call__(self, source: Path, out: Path) -> tuple[NDArray, NDArray]:
+        """Writes `out`. Returns the first frame's B-mode before and after, from 0 to 1."""
+        name, rf, stated = read_recording(source)
+        if not np.isfinite([rf.min(), rf.max()]).all():
+            raise ArrayError("NaN or infinity")
+        axis = depth_axis(rf.squeeze())
+        enhanced = np.empty(rf.shape, np.float64 if rf.dtype == np.float64 else np.float32)
+        frames, results = (_as_frames(array.squeeze(), axis) for array in (rf, enhanced))
+        check_size(frames[0].shape)
+        known = stated | self.frequencies
+        ratio = _centre_ratio(source, frames, known)
+        for index in progress(range(len(frames)), f"Enhancing {source.name}", unit="frame"):
+            results[index] = self.widen(frames[index], ratio)
+        write_recording(out, Recording(name, enhanced, known))
+        before, after = (envelope(_scaled(f[0], frames[0])) for f in (frames, results))
+        peak = after.max() or 1
+        return log_compress(before / peak), log_compress(after / peak)
+
+    def widen(self, frame: NDArray, ratio: float) -> NDArray:
+        """`frame` is samples × lines, and `ratio` is fc over fs."""
+        if frame.min() == frame.max():
+            return frame
+        samples, factor = len(frame), _SAMPLES_PER_CYCLE * ratio
+        padded = fft.next_fast_len(samples + math.ceil(_PADDING / factor), real=True)
+        resampled = round(padded * factor)
+        # A line that stops in mid-echo ends in a broadband step, which a model would amplify.
+        from_end = np.minimum(np.arange(samples), np.arange(samples)[::-1]) + 0.5
+        fade = np.sin(np.pi / 2 * (from_end * factor / _FADE).clip(max=1), dtype=np.float32) ** 2
+        faded = _scaled(frame, frame) * fade[:, None]
+        shown = _resample(faded, padded, resampled)[: math.ceil(samples * factor)]
+        change = self.model(shown.copy(), shape=shown.shape, condition="blind") - shown
+        # Only the change goes back, so whatever lies above the model's band is kept.
+        return frame + frame.std(dtype=np.float64) * _resample(change, resampled, padded)[:samples]
+
+
+def depth_axis(rf: NDArray) -> int:
+    """Along depth RF oscillates, so it has almost no power near zero frequency.
+
+    Across lines or frames it is smooth or random, and has at least its share there.
+    """
+    shares = [_low_share(rf, axis) for axis in range(rf.ndim)]
+    axis, *others = np.argsort(shares).tolist()
+    if shares[axis] > 0.5:
+        raise ArrayError(
+            "it does not oscillate about zero along any axis, as RF does along depth; "
+            "an envelope or a B-mode picture must be saved as an image"
+        )
+    if others and shares[others[0]] < 2 * shares[axis]:
+        raise ArrayError(f"axes {axis} and {others[0]} both oscillate, so depth could be either")
+    return axis
+
+
+def _low_share(rf: NDArray, axis: int) -> float:
+    """The power below a hundredth of the sampling rate, over what white noise would have."""
+    if rf.shape[axis] < LEAST_LINE_SAMPLES:
+        return math.inf
+    power = _mean_spectrum(rf, axis)
+    return float(power[: 1 + len(power) // 50].mean() / power.mean()) if power.any() else math.inf
+
+
+def _mean_spectrum(rf: NDArray, axis: int) -> NDArray:
+    """Along `axis`, of an even spread of the lines, less any converter's offset."""
+    lines = np.moveaxis(rf, axis, -1)[None]
+    count = math.prod(lines.shape[:-1])
+    chosen = np.linspace(0, count - 1, min(count, 1 + _SURVEYED_SAMPLES // lines.shape[-1]))
+    survey = lines[np.unravel_index(chosen.astype(int), lines.shape[:-1])]
+    return np.square(np.abs(fft.rfft(_scaled(survey, survey)))).mean(0)
+
+
+def _as_frames(rf: NDArray, axis: int) -> NDArray:
+    """A view as frames × samples × lines. Lines follow depth, or precede it if it is last."""
+    if rf.ndim < 3:
+        return np.moveaxis(rf, axis, 0)[None] if rf.ndim == 2 else rf[None, :, None]
+    return np.moveaxis(rf, (axis, axis + 1 if axis < 2 else 1), (1, 2))
+
+
+def _centre_ratio(source: Path, frames: NDArray, known: dict[str, float]) -> float:
+    """fc over fs, which is all that resampling needs."""
+    power = _mean_spectrum(frames, 1)
+    frequencies = fft.rfftfreq(frames.shape[1])
+    # Less a floor, so that white noise does not pull the centre towards fs / 4.
+    echo = (power - np.quantile(power, 0.2)).clip(0) ** 2
+    estimate = float(frequencies @ echo / echo.sum()) / _ECHO_CENTRE
+    if len(known) < 2:
+        value = f"{estimate * known['fs']:.4g}" if "fs" in known else f"{estimate:.3f} of fs"
+        say(f"{source}: from its spectrum, fc is {value}")
+        return estimate
+    fs, fc = known["fs"], known["fc"]
+    if not (fs > 0 and estimate / 2 < fc / fs < min(0.5, 2 * estimate)):
+        raise ArrayError(
+            f"fc {fc:g} and fs {fs:g} do not fit its spectrum, which puts fc at {estimate:.3f} "
+            "of fs; give both in Hz, or leave fc out"
+        )
+    return fc / fs
+
+
+def _scaled(rf: NDArray, reference: NDArray) -> NDArray[np.float32]:
+    """As the benchmark's frames are: centred on zero, with an RMS near 1."""
+    mean, spread = reference.mean(dtype=np.float64), reference.std(dtype=np.float64)
+    return ((rf - mean) / (spread or 1)).astype(np.float32)
+
+
+def _resample(lines: NDArray, length: int, new_length: int) -> NDArray:
+    """Of lines padded with zeros to `length`."""
+    spectrum = fft.rfft(lines, length, axis=0, norm="forward")
+    return fft.irfft(spectrum, new_length, axis=0, norm="forward")
