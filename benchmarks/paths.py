@@ -42,7 +42,7 @@ def python(label: str, code: str) -> tuple[str, list[str]]:
     return label, [sys.executable, "-c", f"import usbench\n{code}"]
 
 
-def steps(size: Size) -> Iterator[tuple[str, list[str]]]:
+def steps(size: Size, hub: Hub) -> Iterator[tuple[str, list[str]]]:
     """In order, in a new working folder. What lies between the steps is not timed."""
     task, split, targets = size
     data, of = Path("home", task), f"{task} --split {split}"
@@ -53,12 +53,14 @@ def steps(size: Size) -> Iterator[tuple[str, list[str]]]:
     yield shell("tasks")
     yield shell(f"path {task}")
     yield shell("methods")
-    yield shell(f"publish {task} --to a{split}", "`publish`, to loopback")
-    yield python("`usbench.publish`", f"usbench.publish('{task}', 'b{split}')")
+    hub.repositories.clear()
+    yield shell(f"publish {task} --to lab", "`publish`, to loopback")
+    hub.repositories.clear()
+    yield python("`usbench.publish`", f"usbench.publish('{task}', 'lab')")
     shutil.rmtree(data)
-    yield shell(f"download {of} --from a{split}", "`download --from`")
+    yield shell(f"download {of} --from lab", "`download --from`")
     shutil.rmtree(data)
-    fetch = f"usbench.download_from_hub('{task}', 'b{split}', '{split}')"
+    fetch = f"usbench.download_from_hub('{task}', 'lab', '{split}')"
     yield python("`usbench.download_from_hub`", fetch)
     reading = "\nfor row in rows: row['input'].sum(), row['target'].sum()"
     for label, options in (("", ""), (", streaming", ", streaming=True")):
@@ -110,8 +112,8 @@ def steps(size: Size) -> Iterator[tuple[str, list[str]]]:
 
 def main() -> None:
     describe_machine()
-    measured = defaultdict(list)
-    with serving(handler_for(Hub())) as url:
+    measured, hub = defaultdict(list), Hub()
+    with serving(handler_for(hub)) as url:
         os.environ |= {"HF_ENDPOINT": url, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
         os.environ |= {"HF_UPDATE_DOWNLOAD_COUNTS": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
         os.environ |= {
@@ -121,7 +123,7 @@ def main() -> None:
         }
         for size in SIZES.values():
             with tempfile.TemporaryDirectory() as folder, chdir(folder):
-                for label, command in steps(size):
+                for label, command in steps(size, hub):
                     measured[label].append(whole_process(*command))
     rows = [
         [

@@ -14,6 +14,7 @@ from scipy import signal
 import usbench
 from support import cli, contents, speckle
 from usbench.enhancing.images import ImageEnhancer
+from usbench.enhancing.rf import depth_axis
 from usbench.metrics.rf import ser
 
 GREY = speckle(0, (30, 44))
@@ -72,14 +73,24 @@ def test_colour_stays_where_it_was():
 @given(st.integers(1, 9), st.integers(1, 9), st.integers(1, 4), st.integers(1, 4))
 def test_the_brightness_of_any_image_is_the_models(height, width, channels, scale):
     pixels = np.random.default_rng(0).integers(100, 156, (height, width, channels), np.uint8)
-    enlarged = ImageEnhancer(lambda *a, **k: nearest(*a, **k).copy(), scale).enlarge(
-        pixels, (height * scale, width * scale)
-    )
+    enlarged = ImageEnhancer(nearest, scale).enlarge(pixels, (height * scale, width * scale))
 
     def luma(image):
         return image[..., 0] if channels < 3 else image[..., :3] @ [0.299, 0.587, 0.114]
 
     assert np.abs(luma(enlarged) - np.kron(luma(pixels), np.ones((scale, scale)))).max() < 0.51
+
+
+def test_a_tall_colour_image_has_no_seams():
+    def bicubic(input, *, shape, condition):
+        return np.asarray(Image.fromarray(input).resize(shape[::-1], Image.BICUBIC))
+
+    pixels = np.random.default_rng(0).integers(80, 176, (300, 9, 4), np.uint8)
+    planes = [
+        bicubic(p, shape=(810, 24), condition="") for p in np.float32(pixels.transpose(2, 0, 1))
+    ]
+    enlarged = ImageEnhancer(bicubic, 2.7).enlarge(pixels, (810, 24))
+    assert np.abs(enlarged - np.dstack(planes)).max() < 0.52
 
 
 def turned_jpeg(path):
@@ -272,3 +283,28 @@ def test_measured_rf_that_lost_half_its_band_gets_some_back(real_data):
         before, after = ser(limited, original), ser(np.load("wide.npz")["rf"], original)
         print(f"With {options}, ser goes from {before:.1f} to {after:.1f} dB")
         assert after > before
+
+
+def test_measured_rf_is_taken_as_it_was_saved(real_data):
+    source = real_data / "measured-rf/mouse-liver.npz"
+    said = cli("enhance", source, "--out", "wide.npz", "--picture").stderr
+    assert 12e6 < float(said.split("fc is ")[1].split()[0]) < 16e6
+    original, wide = (np.load(path)["rf"] for path in (source, "wide.npz"))
+    assert ser(wide, original) > 6
+
+
+@pytest.mark.parametrize("task", ["rf-speckle", "rf-resolution"])
+def test_depth_is_found_in_every_kind_of_frame(task):
+    for row in usbench.load(task, "validation").select(range(15)):
+        for frame in (row["input"], row["target"]):
+            assert (depth_axis(frame), depth_axis(frame.T)) == (0, 1), row["id"]
+
+
+@pytest.mark.parametrize("shape", [(3000,), (3000, 1), (1, 3000)])
+def test_one_oversampled_line(shape):
+    pulse = signal.gausspulse(np.arange(-100, 101) / 100e6, 3.5e6)
+    line = np.convolve(np.random.default_rng(0).normal(size=3000), pulse, "same")
+    np.save("line.npy", line.reshape(shape))
+    wide = np.load(*usbench.enhance("line.npy", "wide.npy", fs=100e6, fc=3.5e6))
+    assert wide.shape == shape
+    assert np.corrcoef(wide.ravel(), line)[0, 1] > 0.7

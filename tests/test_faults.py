@@ -74,11 +74,12 @@ def assert_a_rerun_finishes(arguments, folder):
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_a_kill_leaves_only_whole_files_and_a_rerun_finishes(name, inputs):
+@pytest.mark.parametrize("seed", range(2))
+def test_a_kill_leaves_only_whole_files_and_a_rerun_finishes(name, seed, inputs):
     arguments, folder, files = WRITERS[name]
     cli(*arguments)  # so that no compiled code is left to cache
     shutil.rmtree(folder)
-    killed_at_rename(random.Random(name).randint(1, files), *arguments)
+    killed_at_rename(random.Random(f"{name} {seed}").randint(1, files), *arguments)
     assert_a_rerun_finishes(arguments, folder)
 
 

@@ -53,7 +53,7 @@ def test_sizes_are_the_papers(method):
 
 
 @pytest.mark.parametrize(
-    "path", RECIPES.glob("*/*.toml"), ids=lambda p: f"{p.parent.name} {p.stem}"
+    "path", sorted(RECIPES.glob("*/*.toml")), ids=lambda p: f"{p.parent.name} {p.stem}"
 )
 def test_each_shipped_recipe_suits_its_method_and_task(path):
     shipped = read_recipe(path)

@@ -117,11 +117,11 @@ def _check_signature(name: str, model: Model) -> None:
 
 
 def as_array(output: Any) -> NDArray:
-    """A copy of what a model returned, which may be a tensor or a buffer that it reuses."""
+    """What a model returned, which may be a tensor."""
     if hasattr(output, "detach"):
         output = output.detach().cpu()
         output = (output.float() if output.is_floating_point() else output).numpy()
-    return np.array(output)
+    return np.asarray(output)
 
 
 def method_names() -> list[str]:

@@ -23,6 +23,7 @@ MAX_OUTPUT_PIXELS = 1_200_000_000
 
 _LARGEST_JPEG_SIDE = 65_500
 _COMPARED_SIDE = 900
+_STRIP = 256
 
 
 @dataclass(frozen=True)
@@ -54,18 +55,17 @@ class ImageEnhancer:
         else:
             luma = (np.einsum("hwc,c->hw", pixels[..., :3], LUMA) / 65536).astype(np.float32)
         sharp = self.model(luma * (WHITE / white), shape=shape, condition=Zoom(self.scale).name)
-        sharp *= white / WHITE
         enlarged = np.empty((*shape, pixels.shape[2]), pixels.dtype)
         for channel in range(pixels.shape[2]):
-            if channel >= colours:
-                plane, top = _bicubic(pixels[..., channel], shape), np.iinfo(pixels.dtype).max
-            elif (tint := pixels[..., channel] - luma).any():
-                plane, top = _bicubic(tint, shape), white
-                plane += sharp
-            else:
-                plane, top = sharp.copy(), white
-            enlarged[..., channel] = plane.clip(0, top, out=plane).round(out=plane)
-            del plane
+            alpha = channel >= colours
+            rest = Image.fromarray(pixels[..., channel] - (np.float32(0) if alpha else luma))
+            top = np.iinfo(pixels.dtype).max if alpha else white
+            # In strips, so that the model's is the only plane of floats.
+            for start in range(0, shape[0], _STRIP):
+                rows = slice(start, min(shape[0], start + _STRIP))
+                strip = _bicubic_rows(rest, shape, rows) if pixels.shape[2] > 1 else 0
+                strip = strip if alpha else strip + sharp[rows] * (white / WHITE)
+                enlarged[rows, :, channel] = np.clip(strip, 0, top).round()
         return enlarged
 
     def _output_shape(self, shape: tuple[int, ...]) -> Shape:
@@ -91,9 +91,10 @@ def _white(pixels: NDArray) -> int:
     return max(WHITE, 2 ** int(pixels[..., : _colours(pixels)].max()).bit_length() - 1)
 
 
-def _bicubic(plane: NDArray, shape: Shape) -> NDArray:
-    image = Image.fromarray(plane.astype(np.float32))
-    return np.array(image.resize(shape[::-1], Image.Resampling.BICUBIC))
+def _bicubic_rows(plane: Image.Image, shape: Shape, rows: slice) -> NDArray:
+    top, bottom = (row * plane.height / shape[0] for row in (rows.start, rows.stop))
+    size, box = (shape[1], rows.stop - rows.start), (0, top, plane.width, bottom)
+    return np.asarray(plane.resize(size, Image.Resampling.BICUBIC, box))
 
 
 def _check_format_holds(suffix: str, pixels: NDArray, shape: Shape) -> None:

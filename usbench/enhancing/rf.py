@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
+from scipy.ndimage import uniform_filter1d
 
 from usbench.arrays import ArrayError
 from usbench.enhancing.rf_files import (
@@ -23,9 +24,11 @@ from usbench.progress import progress, say
 _SAMPLES_PER_CYCLE = 4
 _ECHO_CENTRE = 0.92
 """Where the benchmark's narrow-band echoes are centred, as a multiple of fc."""
+_LEAST_HUMP = 3
+"""In dB."""
 _PADDING, _FADE = 64, 32
 """In samples at the model's rate."""
-_SURVEYED_SAMPLES = 2_000_000
+_SURVEYED_SAMPLES, _BLOCK = 2_000_000, 256
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class RfEnhancer:
         for index in progress(range(len(frames)), f"Enhancing {source.name}", unit="frame"):
             results[index] = self.widen(frames[index], ratio)
         write_recording(out, Recording(name, enhanced, known))
-        before, after = (envelope(_scaled(f[0], frames[0])) for f in (frames, results))
+        before, after = (_envelope(_scaled(f[0], frames[0])) for f in (frames, results))
         peak = after.max() or 1
         return log_compress(before / peak), log_compress(after / peak)
 
@@ -70,37 +73,45 @@ class RfEnhancer:
 
 
 def depth_axis(rf: NDArray) -> int:
-    """Along depth RF oscillates, so it has almost no power near zero frequency.
-
-    Across lines or frames it is smooth or random, and has at least its share there.
-    """
-    shares = [_low_share(rf, axis) for axis in range(rf.ndim)]
-    axis, *others = np.argsort(shares).tolist()
-    if shares[axis] > 0.5:
+    """Along depth RF oscillates, so its spectrum has a hump. Across lines or frames it has none."""
+    heights = [
+        float(_hump(_mean_spectrum(rf, axis)).max()) if length >= LEAST_LINE_SAMPLES else 0
+        for axis, length in enumerate(rf.shape)
+    ]
+    *others, axis = np.argsort(heights).tolist()
+    if heights[axis] < _LEAST_HUMP:
         raise ArrayError(
-            "it does not oscillate about zero along any axis, as RF does along depth; "
+            "it does not oscillate along any axis, as RF does along depth; "
             "an envelope or a B-mode picture must be saved as an image"
         )
-    if others and shares[others[0]] < 2 * shares[axis]:
-        raise ArrayError(f"axes {axis} and {others[0]} both oscillate, so depth could be either")
+    if others and heights[others[-1]] > max(_LEAST_HUMP, heights[axis] / 2):
+        raise ArrayError(f"axes {axis} and {others[-1]} both oscillate, so depth could be either")
     return axis
 
 
-def _low_share(rf: NDArray, axis: int) -> float:
-    """The power below a hundredth of the sampling rate, over what white noise would have."""
-    if rf.shape[axis] < LEAST_LINE_SAMPLES:
-        return math.inf
-    power = _mean_spectrum(rf, axis)
-    return float(power[: 1 + len(power) // 50].mean() / power.mean()) if power.any() else math.inf
+def _hump(power: NDArray) -> NDArray:
+    """How many dB each frequency stands above the valleys on both sides of it."""
+    smooth = uniform_filter1d(power, 5)
+    level = 10 * np.log10(smooth + (0.01 * smooth.max() or 1))
+    below, above = np.minimum.accumulate(level[3:]), np.minimum.accumulate(level[:2:-1])[::-1]
+    # The first bins are lowered by the removal of the mean.
+    return np.pad(level[3:] - np.maximum(below, above), (3, 0))
 
 
 def _mean_spectrum(rf: NDArray, axis: int) -> NDArray:
-    """Along `axis`, of an even spread of the lines, less any converter's offset."""
+    """Along `axis`, over blocks from an even spread of the lines.
+
+    Loud blocks count for less, so that the probe's own ringing does not decide it.
+    """
     lines = np.moveaxis(rf, axis, -1)[None]
-    count = math.prod(lines.shape[:-1])
-    chosen = np.linspace(0, count - 1, min(count, 1 + _SURVEYED_SAMPLES // lines.shape[-1]))
-    survey = lines[np.unravel_index(chosen.astype(int), lines.shape[:-1])]
-    return np.square(np.abs(fft.rfft(_scaled(survey, survey)))).mean(0)
+    count, length = math.prod(lines.shape[:-1]), lines.shape[-1]
+    chosen = np.linspace(0, count - 1, min(count, 1 + _SURVEYED_SAMPLES // length)).astype(int)
+    block = min(_BLOCK, length - length % 2)
+    survey = lines[np.unravel_index(chosen, lines.shape[:-1])][:, : length - length % block]
+    power = np.square(np.abs(fft.rfft(_scaled(survey, survey).reshape(-1, block))))
+    power[:, 0] = 0  # a converter's offset
+    energy = power.sum(1, keepdims=True)
+    return (power / (energy + (energy.mean() or 1))).mean(0)
 
 
 def _as_frames(rf: NDArray, axis: int) -> NDArray:
@@ -113,9 +124,10 @@ def _as_frames(rf: NDArray, axis: int) -> NDArray:
 def _centre_ratio(source: Path, frames: NDArray, known: dict[str, float]) -> float:
     """fc over fs, which is all that resampling needs."""
     power = _mean_spectrum(frames, 1)
-    frequencies = fft.rfftfreq(frames.shape[1])
-    # Less a floor, so that white noise does not pull the centre towards fs / 4.
-    echo = (power - np.quantile(power, 0.2)).clip(0) ** 2
+    frequencies = np.linspace(0, 0.5, len(power))
+    # Only the hump: noise is white, and a scanner's own ringing is at low frequencies.
+    heights = _hump(power)
+    echo = power**2 * (heights >= heights.max() / 3)
     estimate = float(frequencies @ echo / echo.sum()) / _ECHO_CENTRE
     if len(known) < 2:
         value = f"{estimate * known['fs']:.4g}" if "fs" in known else f"{estimate:.3f} of fs"
@@ -134,6 +146,11 @@ def _scaled(rf: NDArray, reference: NDArray) -> NDArray[np.float32]:
     """As the benchmark's frames are: centred on zero, with an RMS near 1."""
     mean, spread = reference.mean(dtype=np.float64), reference.std(dtype=np.float64)
     return ((rf - mean) / (spread or 1)).astype(np.float32)
+
+
+def _envelope(frame: NDArray) -> NDArray:
+    """Padded, or the loud start of each line would show at its end."""
+    return envelope(np.pad(frame, ((0, len(frame)), (0, 0))))[: len(frame)]
 
 
 def _resample(lines: NDArray, length: int, new_length: int) -> NDArray:

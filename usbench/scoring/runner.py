@@ -51,7 +51,7 @@ class Runner:
             seconds = time.perf_counter() - start
         if output is None:
             raise UsbenchError(f"{self.identity.method} returned None for {row.key.id}.")
-        return array, seconds
+        return array.copy(), seconds
 
     @contextmanager
     def blaming(self, row: Row) -> Iterator[None]:
