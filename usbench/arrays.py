@@ -50,6 +50,12 @@ def decoding() -> Iterator[None]:
         raise ArrayError(cause, str(error)[:100]) from error
 
 
+def encode_png(pixels: NDArray) -> bytes:
+    # On speckle, run-length coding is both smaller and faster than zlib's default search.
+    strategy = imagecodecs.PNG.STRATEGY.RLE
+    return bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels), level=1, strategy=strategy))
+
+
 def _read_npy(path: Path, check_shape: ShapeCheck) -> NDArray:
     with path.open("rb") as file:
         header = npy_header(file)

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from usbench.arrays import encode_png
 from usbench.errors import UsbenchError
 from usbench.files import atomic_write, home, sha256_of, write_bytes
 from usbench.tasks.task import Details, RowKey, Signal, Task
@@ -202,10 +203,7 @@ def damaged(task: Task, split: str, path: Path, cause: str) -> UsbenchError:
 def _encode(array: NDArray) -> Any:
     if array.dtype != np.uint8:
         return array
-    # On speckle, run-length coding is both smaller and faster than zlib's default search.
-    strategy = imagecodecs.PNG.STRATEGY.RLE
-    png = imagecodecs.png_encode(np.ascontiguousarray(array), level=1, strategy=strategy)
-    return {"bytes": bytes(png), "path": None}
+    return {"bytes": encode_png(array), "path": None}
 
 
 def _decode(stored: pa.Scalar) -> NDArray:

@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
 from PIL import Image
 
-from usbench.arrays import ArrayError, read_array
+from usbench.arrays import ArrayError, encode_png, read_array
 from usbench.files import atomic_write
 from usbench.methods import Model
 from usbench.tasks.task import Shape
@@ -112,8 +111,7 @@ def _write(path: Path, pixels: NDArray) -> None:
     image = pixels[..., 0] if channels == 1 else pixels
     with atomic_write(path) as file:
         if suffix == ".png":
-            strategy = imagecodecs.PNG.STRATEGY.RLE
-            file.write(imagecodecs.png_encode(image, level=1, strategy=strategy))
+            file.write(encode_png(image))
         elif suffix in (".tif", ".tiff"):
             tifffile.imwrite(
                 file,
