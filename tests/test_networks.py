@@ -120,6 +120,24 @@ def test_training_and_inference_compute_the_same_function(encoder):
     assert (network.train()(batch) - expected).abs().max() < 0.02
 
 
+@given(st.integers(1, 70), st.integers(1, 4), st.integers(1, 3000), st.floats(-2, 2))
+def test_skipping_idle_units_changes_nothing(width, layers, queries, shift):
+    torch.manual_seed(0)
+    decoder = liif.LiifDecoder(1, width, layers).requires_grad_(False)
+    for layer in decoder.hidden:
+        layer.bias += shift  # from every unit off to every unit on
+    inputs = torch.randn(2, 3, 5, width), 6 * torch.rand(2, queries, 2) - 1, torch.rand(2, 2)
+    torch.testing.assert_close(decoder.eval()(*inputs), decoder.train()(*inputs))
+
+
+def test_the_decoder_does_not_hide_nan():
+    decoder = liif.LiifDecoder(1, 8, 3).requires_grad_(False).eval()
+    codes = torch.zeros(1, 1, 8, 8)
+    codes[0, 0, 0, 3] = torch.nan
+    values = decoder(codes, torch.tensor([[[0, 0.5], [0, 5.5]]]), torch.ones(1, 2))
+    assert values.isnan().tolist() == [[True, False]]
+
+
 def test_the_paper_schedule_halves_at_epochs_200_to_800():
     schedule = recipe("rdstn", "paper").schedule
     epochs = np.array([0, 199, 200, 399, 400, 600, 800, 999])

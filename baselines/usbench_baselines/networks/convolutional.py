@@ -1,6 +1,7 @@
 """The convolutional encoders. Each keeps the size and channels of the feature map it is given."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -40,11 +41,21 @@ class DenseBlock(nn.Module):
         self.fusion = nn.Conv2d(channels + layers * growth, channels, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        stack = features
+        maps = [features]
         for layer in self.layers:
-            new = layer(stack).relu_()
-            stack = torch.cat([stack.to(new.dtype), new], 1)
-        return features + self.fusion(stack)
+            maps.append(_convolve_stack(layer, maps).relu_())
+        return features + _convolve_stack(self.fusion, maps)
+
+
+def _convolve_stack(layer: Any, maps: list[Tensor]) -> Tensor:
+    """In inference the maps are large, and stacking them would take a third of the time."""
+    if layer.training:
+        return layer(torch.cat([part.to(maps[-1].dtype) for part in maps], 1))
+    kernels = layer.weight.split([part.shape[1] for part in maps], 1)
+    total = functional.conv2d(maps[0], kernels[0], layer.bias, padding=layer.padding)
+    for part, kernel in zip(maps[1:], kernels[1:], strict=True):
+        total += functional.conv2d(part, kernel, padding=layer.padding)
+    return total
 
 
 class DenseEncoder(nn.Module):

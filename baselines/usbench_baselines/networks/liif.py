@@ -8,13 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from usbench.tasks.task import Shape
-from usbench_baselines.networks.layers import GREY, Linear, Stem, conv3
+from usbench_baselines.networks.layers import GREY, Stem, conv3
 from usbench_baselines.networks.tiles import Tiling, each_tile, output_centres
 
 TILE = 512
 """The most input pixels a side, margins included, that are encoded at once."""
-_QUERIES_AT_ONCE = 1024
-"""In inference on a CPU, so that the MLP's activations stay in the cache."""
+_QUERIES_AT_ONCE = 65_536
 
 
 class LiifDecoder(nn.Module):
@@ -32,7 +31,7 @@ class LiifDecoder(nn.Module):
             conv3(channels, hidden),
             nn.Linear(4, hidden, False),
         )
-        self.hidden = nn.ModuleList(Linear(hidden, hidden) for _ in range(layers - 1))
+        self.hidden = nn.ModuleList(nn.Linear(hidden, hidden) for _ in range(layers - 1))
         self.output = nn.Linear(hidden, 1)
         self.register_buffer("corners", torch.tensor([*product((0, 1), (0, 1))]), persistent=False)
 
@@ -54,12 +53,22 @@ class LiifDecoder(nn.Module):
 
         images = torch.arange(batch, device=codes.device)[:, None, None]
         indices = (images * height + rows.long()) * width + columns.long()
-        state = codes.flatten(0, 2).index_select(0, indices.flatten())
-        kernel = self.from_geometry.weight.T.to(state.dtype)
-        state = state.addmm_(geometry.flatten(0, 2).to(state.dtype), kernel).relu_()
+        values = self._mlp(codes.flatten(0, 2), indices.flatten(), geometry.flatten(0, 2))
+        return (values.view_as(areas) * areas).sum(-1)
+
+    def _mlp(self, codes: Tensor, indices: Tensor, geometry: Tensor) -> Tensor:
+        if codes.is_cpu and not (self.training or codes.requires_grad):
+            # Only these networks need numba, which is slow to import.
+            from usbench_baselines.networks.sparse_mlp import sparse_mlp
+
+            return sparse_mlp(
+                codes, indices, geometry, [self.from_geometry, *self.hidden, self.output]
+            )
+        state, kernel = codes.index_select(0, indices), self.from_geometry.weight.T
+        state = state.addmm_(geometry.to(state.dtype), kernel.to(state.dtype)).relu_()
         for layer in self.hidden:
             state = layer(state).relu_()
-        return (self.output(state).view_as(areas) * areas).sum(-1)
+        return self.output(state)
 
 
 class Liif(nn.Module):
@@ -95,12 +104,11 @@ class Liif(nn.Module):
         """From height × width to `shape`, tile by tile. The margins make the seams exact."""
         output = input.new_empty(shape)
         scales = input.new_tensor([[shape[0] / input.shape[0], shape[1] / input.shape[1]]])
-        count = _QUERIES_AT_ONCE * (1 if input.is_cpu else 64)
         spans = (self._spans(*sides) for sides in zip(input.shape, shape, strict=True))
         for (rows, out_rows, ys), (columns, out_columns, xs) in each_tile(*spans):
             tile = input[None, None, rows, columns]
             codes = self._codes(tile)
-            lines = max(1, count // len(xs))
+            lines = max(1, _QUERIES_AT_ONCE // len(xs))
             for top in range(0, len(ys), lines):
                 positions = torch.cartesian_prod(ys[top : top + lines], xs).to(input)
                 values = self._values(tile, codes, positions[None], scales)
