@@ -133,6 +133,15 @@ def test_the_band_and_noise_are_found(centre, width, noise_rms):
     assert band.noise.item() == pytest.approx(noise_rms**2, rel=0.2)
 
 
+@pytest.mark.parametrize("lines", [128, 2100])
+def test_the_noise_is_found_in_a_frame_of_any_width(lines):
+    network, found = SMALL["swift-rf"].build().eval().requires_grad_(False), []
+    network.band.register_forward_hook(lambda _, __, band: found.append(band.noise.item()))
+    frame = narrow_frame(1, 1, 0.003, (512, lines))
+    network.predict(frame, frame.shape)
+    assert found == [pytest.approx(0.003**2, rel=0.2)]
+
+
 @pytest.mark.parametrize("factor", [1e-25, -3, 1e25])
 def test_swift_rf_is_indifferent_to_amplitude(factor):
     network, frame = stirred(SMALL["swift-rf"]), narrow_frame(1, 0.5, 0.03, (512, 32))

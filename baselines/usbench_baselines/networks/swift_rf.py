@@ -17,6 +17,8 @@ from usbench_baselines.networks.layers import conv3
 from usbench_baselines.networks.tiles import Tiling, in_tiles
 
 AXIAL, LATERAL = Tiling(4096, 512, 64), Tiling(256, 32, 8)
+_SURVEYED_LINES = 512
+"""For the band, whose DCT is quadratic. They are adjacent, or echoes would look like noise."""
 _CELL = 8
 """The samples that share a set of blending weights, which makes a cell about square."""
 _PADDING = 64
@@ -49,8 +51,8 @@ class SwiftRf(nn.Module):
 
     def predict(self, input: Tensor, shape: Shape) -> Tensor:
         frames, amplitude = _normalised(input[None, None])
-        # Some lines from across a wide frame are enough, and the DCT over them is quadratic.
-        band = self._band(frames[..., :: -(-input.shape[1] // (2 * LATERAL.size))])
+        first = max(0, (input.shape[1] - _SURVEYED_LINES) // 2)
+        band = self._band(frames[..., first : first + _SURVEYED_LINES])
         restored = in_tiles(lambda tile: self._restore(tile, band), frames[0, 0], AXIAL, LATERAL)
         return amplitude[0, 0] * restored
 
