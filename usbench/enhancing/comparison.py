@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from usbench.files import atomic_write
@@ -10,6 +9,9 @@ from usbench.files import atomic_write
 
 def draw_comparison(path: Path, before: NDArray, after: NDArray) -> None:
     """Values run from 0 to 1. Images have a channel axis, and B-mode frames have none."""
+    # Matplotlib is slow to import, and most runs draw nothing.
+    from matplotlib.figure import Figure
+
     figure = Figure((12, 6.4), layout="constrained")
     figure.supxlabel("For research, not for diagnosis")
     panels = {"before": before, "after": after}

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,7 +21,7 @@ from usbench.version import __version__
 
 DEFAULT_METHODS = {Signal.IMAGE: "swift-zoom", Signal.RF: "swift-rf"}
 
-Enhancer = Callable[[Path, Path], tuple[NDArray, NDArray]]
+Enhancer = Callable[[Path, Path, Path | None], None]
 
 
 def enhance(
@@ -64,7 +63,7 @@ def enhance(
         resumable &= bool(loaded.info.weights_sha256) or found.name in method_names()
     settings = {"source": str(source.resolve()), "scale": float(scale or 2)}
     settings |= {name: float(value) for name, value in given.items()}
-    header = msgspec.json.encode(settings | {"methods": models, "usbench": __version__})
+    header = settings | {"methods": models, "usbench": __version__}
 
     if names_one_file(source, out):
         _run(jobs, enhancers, None, overwrite)
@@ -129,14 +128,9 @@ def _run(
             for path in job.outputs:
                 record.start(job.source, path)
         try:
-            before, after = enhancers[job.signal](job.source, job.out)
+            enhancers[job.signal](job.source, job.out, job.picture)
         except ArrayError as error:
             faults.append(f"{job.source}: {error}.")
-            continue
-        if job.picture:
-            from usbench.enhancing.comparison import draw_comparison
-
-            draw_comparison(job.picture, before, after)
     if faults:
         heading = [f"{len(faults)} of {len(jobs)} files were not enhanced:"] * (len(jobs) > 1)
         raise UsbenchError("\n  ".join([*heading, *faults]))

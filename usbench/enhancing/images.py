@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from usbench.arrays import ArrayError, encode_png, read_array
+from usbench.enhancing.comparison import draw_comparison
 from usbench.files import atomic_write
 from usbench.methods import Model
 from usbench.tasks.task import Shape
@@ -30,8 +31,7 @@ class ImageEnhancer:
     model: Model
     scale: float
 
-    def __call__(self, source: Path, out: Path) -> tuple[NDArray, NDArray]:
-        """Writes `out`. Returns the centre before and after, from 0 to 1, to be shown."""
+    def __call__(self, source: Path, out: Path, picture: Path | None) -> None:
         pixels = read_array(source, self._check_size)
         if pixels.dtype == bool:
             pixels = pixels * np.uint8(WHITE)
@@ -44,7 +44,8 @@ class ImageEnhancer:
         _check_format_holds(out.suffix.lower(), pixels, shape)
         enlarged = self.enlarge(pixels, shape)
         _write(out, enlarged)
-        return _centres(pixels, enlarged)
+        if picture:
+            draw_comparison(picture, *_centres(pixels, enlarged))
 
     def enlarge(self, pixels: NDArray, shape: Shape) -> NDArray:
         """Both are height × width × channels. The model sees brightness; the rest is bicubic."""

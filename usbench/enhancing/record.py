@@ -1,11 +1,12 @@
 """What an output folder's files were made from, so that a rerun does only what is left."""
 
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from usbench.files import naming, write_bytes
+from usbench.files import write_bytes
+from usbench.json_lines import append_line, read_lines
 
 RECORD = "enhance.jsonl"
 
@@ -20,15 +21,11 @@ class _Started(msgspec.Struct, frozen=True):
 class Record:
     """A line of settings, and then a line for each file, added before that file is written."""
 
-    def __init__(self, folder: Path, settings: bytes, resume: bool) -> None:
+    def __init__(self, folder: Path, settings: dict[str, Any], resume: bool) -> None:
         self._folder, self._path, self._settings = folder, folder / RECORD, settings
-        first, *rest = (self._path.read_bytes() if self._path.exists() else b"").split(b"\n")
-        self._resuming = resume and first == settings
-        self._started: dict[Path, _Started] = {}
-        for line in rest if self._resuming else ():
-            with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a line cut by a kill
-                entry = msgspec.json.decode(line, type=_Started)
-                self._started[folder / entry.file] = entry
+        self._resuming = resume and next(read_lines(self._path, dict), None) == settings
+        entries = read_lines(self._path, _Started) if self._resuming else ()
+        self._started = {folder / entry.file: entry for entry in entries}
 
     def owns(self, output: Path) -> bool:
         """Whether a run with these settings wrote it."""
@@ -40,14 +37,12 @@ class Record:
 
     def start(self, source: Path, output: Path) -> None:
         if not self._resuming:
-            write_bytes(self._path, self._settings)
+            write_bytes(self._path, msgspec.json.encode(self._settings))
             self._resuming = True
         if self.owns(output):
             output.unlink()
         name = output.relative_to(self._folder).as_posix()
-        line = msgspec.json.encode(_Started(name, _stamp(source), _stamp(output)))
-        with naming(self._path), self._path.open("ab") as file:
-            file.write(b"\n" + line)
+        append_line(self._path, _Started(name, _stamp(source), _stamp(output)))
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
 from usbench.arrays import ArrayError
+from usbench.enhancing.comparison import draw_comparison
 from usbench.enhancing.rf_files import (
     LEAST_LINE_SAMPLES,
     Recording,
@@ -37,8 +38,7 @@ class RfEnhancer:
     frequencies: dict[str, float]
     """The user's `fs` and `fc`, which take the place of a file's own."""
 
-    def __call__(self, source: Path, out: Path) -> tuple[NDArray, NDArray]:
-        """Writes `out`. Returns the first frame's B-mode before and after, from 0 to 1."""
+    def __call__(self, source: Path, out: Path, picture: Path | None) -> None:
         name, rf, stated = read_recording(source)
         if not np.isfinite([rf.min(), rf.max()]).all():
             raise ArrayError("NaN or infinity")
@@ -51,9 +51,10 @@ class RfEnhancer:
         for index in progress(range(len(frames)), f"Enhancing {source.name}", unit="frame"):
             results[index] = self.widen(frames[index], ratio)
         write_recording(out, Recording(name, enhanced, known))
-        before, after = (_envelope(_scaled(f[0], frames[0])) for f in (frames, results))
-        peak = after.max() or 1
-        return log_compress(before / peak), log_compress(after / peak)
+        if picture:
+            before, after = (_envelope(_scaled(f[0], frames[0])) for f in (frames, results))
+            peak = after.max() or 1
+            draw_comparison(picture, log_compress(before / peak), log_compress(after / peak))
 
     def widen(self, frame: NDArray, ratio: float) -> NDArray:
         """`frame` is samples × lines, and `ratio` is fc over fs."""

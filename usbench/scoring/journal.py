@@ -3,11 +3,12 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import msgspec
 
-from usbench.files import cache_folder, home, locked, naming
+from usbench.files import cache_folder, home, locked
+from usbench.json_lines import append_line, read_lines
 from usbench.scoring.run_file import RunIdentity
 from usbench.version import __version__
 
@@ -35,17 +36,11 @@ def journal(
     name = hashlib.sha256(msgspec.json.encode((identity, hardware, __version__))).hexdigest()
     path = cache_folder() / "evaluations" / name[:16] / "rows.jsonl"
     with locked(path.parent):
-        with path.open("a+b", buffering=0) as file:
-            file.seek(0)
-            for line in file.read().splitlines():
-                with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a line cut by a kill
-                    earlier = msgspec.json.decode(line, type=ScoredRow)
-                    rows[earlier.id] = earlier
+        rows.update((row.id, row) for row in read_lines(path, ScoredRow))
 
-            def add(row: ScoredRow) -> None:
-                rows[row.id] = row
-                with naming(path):
-                    file.write(b"\n" + msgspec.json.encode(row))
+        def add(row: ScoredRow) -> None:
+            rows[row.id] = row
+            append_line(path, row)
 
-            yield rows, add
-        path.unlink()
+        yield rows, add
+        path.unlink(missing_ok=True)

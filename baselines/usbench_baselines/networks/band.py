@@ -74,8 +74,8 @@ class BandEstimator(nn.Module):
         frequencies = torch.linspace(0, 2, power.shape[1], device=power.device)
         offsets = frequencies - 1
         spectrum, trust = (
-            TABLE_GAIN * functional.interpolate(t, len(offsets), None, "linear", True)[0]
-            for t in (self.spectrum / 10, self.trust)
+            functional.interpolate(table, len(offsets), None, "linear", True)[0]
+            for table in (self.spectrum, TABLE_GAIN * self.trust)
         )
         signal = (power - noise).maximum(0.01 * noise)
         # Noise hides the tails, and region edges echo at the lowest frequencies.

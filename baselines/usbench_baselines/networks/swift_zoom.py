@@ -18,7 +18,7 @@ _FINE = 4
 """Detail is predicted on a grid this much finer than the input's, and resampled from there."""
 _DETAIL_GAIN = 8
 _CORRECTION_REACH = 14
-"""Input pixels, beyond which the correction towards the input is under 10⁻⁴ of its peak."""
+"""Input pixels, beyond which the correction is under 10⁻⁶ of its peak from ×1.2 up."""
 
 
 def _cubic_weights(distances: Tensor) -> Tensor:
@@ -105,11 +105,10 @@ class SwiftZoom(nn.Module):
         # The stem and the head each see one pixel further than the encoder.
         tiling = Tiling(TILE, self.reach + 2 + _CORRECTION_REACH, self.stride)
         for read, keep in tiling.spans(length):
-            stop = min(read.stop, length)
-            edges = positions.new_tensor([read.start, keep.start, keep.stop, stop]) - 0.5
+            edges = positions.new_tensor([read.start, keep.start, keep.stop, read.stop]) - 0.5
             low, first, last, high = torch.searchsorted(positions, edges).tolist()
             within = positions[low:high] - read.start
-            resampling = Resampling.between(stop - read.start, within, input)
+            resampling = Resampling.between(read.stop - read.start, within, input)
             yield _Strip(read, slice(first, last), slice(first - low, last - low), resampling)
 
     def _zoom(self, images: Tensor, scale: float, down: Resampling, along: Resampling) -> Tensor:

@@ -38,7 +38,9 @@ class Tiling(NamedTuple):
         step = length if length <= self.size else step
         for start in range(0, length, step):
             stop = min(length, start + step)
-            yield Span(slice(max(0, start - margin), stop + margin), slice(start, stop))
+            yield Span(
+                slice(max(0, start - margin), min(length, stop + margin)), slice(start, stop)
+            )
 
 
 def output_centres(length: int, out_length: int) -> Tensor:
