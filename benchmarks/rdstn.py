@@ -4,9 +4,11 @@ import sys
 from pathlib import Path
 
 import torch
+from safetensors.torch import load_file
 
 from measure import describe_machine, seconds, whole_process
 from usbench_baselines.training.recipe import read_recipe, recipe_path
+from usbench_baselines.weights import weights_path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from textbook import textbook_rdstn
@@ -15,8 +17,10 @@ SHAPE = (480, 560)
 
 
 def time_one(formulation: str, scale: int) -> None:
-    """In a process of its own, for the peak memory. Weights don't affect the time."""
+    """In a process of its own, for the peak memory."""
     network = read_recipe(recipe_path("rdstn", "cpu")).network.build().eval().requires_grad_(False)
+    # The decoder's time depends on how many of its units the weights and the image switch on.
+    network.load_state_dict(load_file(weights_path("rdstn", None)))
     run = textbook_rdstn if formulation == "textbook" else type(network).predict
     run(network, torch.rand(28, 28), (56, 56))
     image = 255 * torch.rand(SHAPE[0] // scale, SHAPE[1] // scale)

@@ -56,7 +56,7 @@ def _run(
     biases: NDArray,
     last: NDArray,
 ) -> None:
-    """Four rows at a time, so that each weight that is fetched is used four times."""
+    """Four rows by four units at a time, since fetching weights is slower than using them."""
     width = codes.shape[1]
     sums, state = scratch[0], scratch[1]
     active = np.zeros(width + 1, np.uint64)

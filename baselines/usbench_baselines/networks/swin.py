@@ -61,7 +61,7 @@ class SwinBlock(nn.Module):
                 nn.init.zeros_(parameter)
 
     def forward(self, tokens: Tensor, windows: Windows) -> Tensor:
-        """`tokens` is batch × pixels × width."""
+        """`tokens` is batch × pixels × width. Inference overwrites it: fresh memory is slow."""
         flat, bias = tokens.flatten(0, 1), self.position_bias[None, :, self.offsets]
         if self.training:
             attended = self._attend(_gather(flat, windows.tokens), bias, windows.regions)
@@ -69,7 +69,6 @@ class SwinBlock(nn.Module):
             tokens = tokens + self._drop_samples(attended)
             return tokens + self._drop_samples(self.mlp(self.mlp_norm(tokens)))
 
-        output = torch.empty_like(flat)
         count = _WINDOWS_AT_ONCE * (1 if tokens.is_cpu else 64)
         for indices, regions in zip(
             windows.tokens.split(count), windows.regions.split(count), strict=True
@@ -77,8 +76,8 @@ class SwinBlock(nn.Module):
             part = _gather(flat, indices)
             part += self._attend(part, bias, regions if regions.any() else None)
             part += self.mlp(self.mlp_norm(part))
-            output.index_copy_(0, indices.flatten(), part.flatten(0, 1))
-        return output.view_as(tokens)
+            flat.index_copy_(0, indices.flatten(), part.flatten(0, 1))
+        return flat.view_as(tokens)
 
     def _attend(self, windows: Tensor, bias: Tensor, regions: Tensor | None) -> Tensor:
         if regions is not None:
@@ -143,7 +142,7 @@ class SwinEncoder(nn.Module):
         ]
         maps = [self.norm(self.embedding(features).permute(0, 2, 3, 1).flatten(1, 2))]
         for number, stage in enumerate(self.stages):
-            tokens = maps[-1]
+            tokens = maps[-1].clone()
             for depth, block in enumerate(stage.children()):
                 tokens = block(tokens, layouts[depth % 2])
             if self.local_fusions:
