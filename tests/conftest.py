@@ -26,6 +26,8 @@ def pytest_configure(config):
         "HF_HUB_DISABLE_XET": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+        # Test processes share the cores, so an idle thread must not spin on one.
+        "OMP_WAIT_POLICY": "passive",
         "TINY_MANIFEST": str(scratch / "manifest.csv"),
         "PYTHONPATH": str(Path(__file__).with_name("plugins")),
     }
