@@ -115,6 +115,20 @@ def test_images_as_people_save_them(name, save):
     assert np.abs(read("out.png").astype(int) - COLOUR).max() <= 4
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_a_tag_that_would_turn_the_output_is_named(name):
+    def enhance(orientation):
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        Image.fromarray(GREY).save(name, exif=exif)
+        usbench.enhance(name, "out.png", scale=1, method=nearest)
+
+    with pytest.raises(usbench.UsbenchError, match=f"{name}: an orientation tag"):
+        enhance(6)
+    enhance(1)
+    assert np.array_equal(read("out.png"), GREY)
+
+
 @pytest.fixture
 def folder():
     Path("scans/liver").mkdir(parents=True)

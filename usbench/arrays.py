@@ -8,6 +8,7 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps
 
 from usbench.variables import Header, npy_header, read_mat
 
@@ -68,20 +69,27 @@ def _read_npy(path: Path, check_shape: ShapeCheck) -> NDArray:
         return np.load(file, allow_pickle=False)
 
 
+def _check_upright(orientation: object) -> None:
+    """Viewers follow the tag and most libraries do not, so either might be what was meant."""
+    if orientation in range(2, 9):
+        raise ArrayError("an orientation tag turns the image; save it upright")
+
+
 def _read_png(path: Path, check_shape: ShapeCheck) -> NDArray:
     with path.open("rb") as file:
         header = file.read(24)
         if not imagecodecs.png_check(header):
             raise ValueError("no PNG signature")
         check_shape(struct.unpack(">II", header[16:])[::-1])
+        # The base class's method reads only the header, where PNG's own would decode the pixels.
+        _check_upright(Image.Image.getexif(Image.open(file)).get(ExifTags.Base.Orientation, 1))
+        file.seek(0)
         # Pillow would cut 16-bit colour to 8 bits.
-        return imagecodecs.png_decode(header + file.read())
+        return imagecodecs.png_decode(file.read())
 
 
 def _read_photograph(path: Path, check_shape: ShapeCheck) -> NDArray:
     """Upright, as a viewer shows it, and grey, RGB or RGBA."""
-    from PIL import Image, ImageOps
-
     try:
         with Image.open(path, formats=("JPEG", "BMP")) as image:
             check_shape(image.size[::-1])
@@ -100,8 +108,7 @@ def _read_tiff(path: Path, check_shape: ShapeCheck) -> NDArray:
         if len(file.series) != 1:
             raise ArrayError("a TIFF file must hold one image", f"{len(file.series)} images")
         check_shape(file.series[0].shape)
-        if page.tags.valueof("Orientation", 1) != 1:
-            raise ArrayError("a TIFF orientation tag turns the image; save it upright")
+        _check_upright(page.tags.valueof("Orientation", 1))
         pixels = file.asarray()
         if file.series[0].axes == "SYX":
             pixels = np.moveaxis(pixels, 0, -1)
