@@ -10,7 +10,7 @@ from scipy.signal import ShortTimeFFT, get_window
 
 from support import cli, killed_at_rename, stirred
 from usbench.simulation import with_excitation
-from usbench_baselines.networks import rf_unet, spectrogram, swift_rf
+from usbench_baselines.networks import rf_unet, spectrogram, swift_rf, tiny_vit
 from usbench_baselines.networks.band import BandEstimator, wide_log_spectrum
 from usbench_baselines.networks.settings import RfUnetSettings, SwiftRfSettings, TinyVitSettings
 from usbench_baselines.tensor_files import read_tensors
@@ -53,6 +53,14 @@ def test_a_patch_is_eight_by_eight_of_magnitude_and_phase():
     patches = spectrogram.to_patches(maps)
     assert patches.shape == (1, 33, 7, 128)
     assert torch.equal(patches[0, 3, 2], maps[0, :, 24:32, 16:24].flatten())
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_a_layer_is_pytorchs(training):
+    layer, tokens = tiny_vit.Layer(16, 2, 32), noise(3, 20, 16)
+    expected = torch.nn.TransformerEncoderLayer.forward(layer, tokens)
+    with torch.set_grad_enabled(training):
+        assert (layer.train(training)(tokens) - expected).abs().max() < 1e-5
 
 
 def test_the_curriculum_is_algorithm_1():

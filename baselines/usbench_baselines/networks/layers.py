@@ -12,6 +12,18 @@ def conv3(inputs: int, outputs: int) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, 3, padding=1)
 
 
+def attend(qkv: Tensor, heads: int, bias: Tensor | None = None) -> Tensor:
+    """Self-attention, from batch × tokens × (3 · width) to batch × tokens × width."""
+    query, key, value = qkv.unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+    if qkv.requires_grad and qkv.is_cpu:
+        # The fused kernel's gradient is slow here, and with a bias it falls back to float32.
+        logits = (query * query.shape[-1] ** -0.5) @ key.mT
+        mixed = (logits if bias is None else logits + bias.to(logits)).softmax(-1) @ value
+    else:
+        mixed = functional.scaled_dot_product_attention(query, key, value, bias)
+    return mixed.transpose(1, 2).flatten(2)
+
+
 class Linear(nn.Linear):
     """`nn.Linear`, run as a 1 × 1 convolution for float32 inference on a CPU.
 

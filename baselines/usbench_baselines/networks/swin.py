@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from usbench_baselines.networks.layers import Linear, conv3
+from usbench_baselines.networks.layers import Linear, attend, conv3
 
 _WINDOWS_AT_ONCE = 48
 """In inference on a CPU, so that a block's activations stay in the cache."""
@@ -83,15 +83,7 @@ class SwinBlock(nn.Module):
         if regions is not None:
             apart = regions[:, None, :, None] != regions[:, None, None, :]
             bias = bias + torch.where(apart, -1e4, 0.0)
-        qkv = self.qkv(self.attention_norm(windows)).unflatten(-1, (3, self.heads, -1))
-        query, key, value = qkv.permute(2, 0, 3, 1, 4)
-        if self.training and windows.is_cpu:
-            # The fused kernel has no gradient for the bias here, and its fallback is in float32.
-            logits = (query * query.shape[-1] ** -0.5) @ key.mT + bias.to(query.dtype)
-            mixed = logits.softmax(-1) @ value
-        else:
-            mixed = functional.scaled_dot_product_attention(query, key, value, bias)
-        return self.projection(mixed.transpose(1, 2).flatten(2))
+        return self.projection(attend(self.qkv(self.attention_norm(windows)), self.heads, bias))
 
     def _drop_samples(self, branch: Tensor) -> Tensor:
         if not self.drop_path:

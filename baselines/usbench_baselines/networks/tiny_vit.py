@@ -2,10 +2,12 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from usbench.tasks.rf import FRAME_SHAPE
 from usbench.tasks.task import Shape
 from usbench_baselines.networks import spectrogram
+from usbench_baselines.networks.layers import attend
 from usbench_baselines.networks.tiles import Tiling, in_tiles
 
 _SEGMENTS = Tiling(FRAME_SHAPE[0], 2 * spectrogram.WINDOW, spectrogram.HOP)
@@ -21,6 +23,21 @@ def sinusoidal_positions(rows: int, columns: int, width: int) -> Tensor:
     return torch.cat([angles.sin(), angles.cos()], -1).flatten(1)
 
 
+class Layer(nn.TransformerEncoderLayer):
+    """PyTorch's pre-norm layer, with attention that trains faster on a CPU."""
+
+    def __init__(self, width: int, heads: int, hidden: int) -> None:
+        super().__init__(width, heads, hidden, 0, "gelu", batch_first=True, norm_first=True)
+
+    def forward(self, tokens: Tensor) -> Tensor:  # type: ignore[override]
+        attention = self.self_attn
+        qkv = functional.linear(
+            self.norm1(tokens), attention.in_proj_weight, attention.in_proj_bias
+        )
+        tokens = tokens + attention.out_proj(attend(qkv, attention.num_heads))
+        return tokens + self.linear2(self.activation(self.linear1(self.norm2(tokens))))
+
+
 class TinyVit(nn.Module):
     def __init__(
         self,
@@ -34,12 +51,7 @@ class TinyVit(nn.Module):
         super().__init__()
 
         def stack(depth: int) -> nn.Sequential:
-            layers = (
-                nn.TransformerEncoderLayer(
-                    width, heads, mlp_ratio * width, 0, "gelu", batch_first=True, norm_first=True
-                )
-                for _ in range(depth)
-            )
+            layers = (Layer(width, heads, mlp_ratio * width) for _ in range(depth))
             return nn.Sequential(*layers, nn.LayerNorm(width))
 
         values = 2 * spectrogram.PATCH**2
