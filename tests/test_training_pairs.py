@@ -6,6 +6,7 @@ from torch.utils.data import DataLoader
 
 import usbench
 from support import TINY
+from usbench.tasks.zoom import ZoomPatches
 
 pytestmark = pytest.mark.usefixtures("built")
 
@@ -21,6 +22,16 @@ def test_pairs_are_training_patches_degraded_as_the_protocol_says():
         )
         assert pair["scale"] == len(target) / 16
     assert np.ptp([pair["scale"] for pair in pairs]) > 2
+
+
+@pytest.mark.parametrize("focus", [0, 0.5, 1])
+@pytest.mark.parametrize("mark", [np.s_[:8, :8], np.s_[-8:, -8:], np.s_[90:98, 140:148]])
+def test_focus_is_the_share_of_patches_on_a_small_mark(focus, mark):
+    image, random = np.zeros((200, 240), np.uint8), np.random.RandomState(0)
+    image[mark] = random.randint(1, 256, (8, 8))
+    sampler = ZoomPatches(patch=16, scale=2, focus=focus)
+    patches = np.stack([sampler(image, random, random)["target"] for _ in range(200)])
+    assert patches.any((1, 2, 3)).mean() == pytest.approx(focus, abs=0.15)
 
 
 def test_queries_are_target_pixels_at_their_coordinates():

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -14,6 +15,8 @@ from usbench.tasks.task import Column, Details, Metric, Shape
 WHITE = 255
 LUMA = np.array([19595, 38470, 7471])
 """Pillow's weights of red, green and blue, in 65536ths, by which the targets became grey."""
+_PROBES = 2048
+"""Pixels from which one is drawn for a patch. Weighing them all would take longer than a step."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,8 @@ class ZoomPatches(Settings, frozen=True):
     noise: float = 0
     augment: bool = True
     """Flip and transpose at random."""
+    focus: Annotated[float, Meta(ge=0, le=1)] = 0
+    """The share of patches that are placed on fine detail, where most of the error is."""
 
     def __post_init__(self) -> None:
         low, high = self.scales
@@ -96,7 +101,13 @@ class ZoomPatches(Settings, frozen=True):
         side = round(self.patch * scale)
         if side > min(target.shape):
             return None
-        top, left = (random.randint(extent - side + 1) for extent in target.shape)
+        room = np.subtract(target.shape, side)
+        if self.focus and random.uniform() < self.focus:
+            top, left = (_detailed_pixel(target, random) - random.randint(side, size=2)).clip(
+                0, room
+            )
+        else:
+            top, left = (random.randint(most + 1) for most in room)
         crop = target[top : top + side, left : left + side]
         if self.augment:
             rows, columns, transpose = random.choice((-1, 1), 3)
@@ -111,6 +122,15 @@ class ZoomPatches(Settings, frozen=True):
             "target": crop[pixels].astype(np.float32),
             "coordinates": centres.astype(np.float32),
         }
+
+
+def _detailed_pixel(target: NDArray, random: np.random.RandomState) -> NDArray:
+    """Drawn in proportion to the squared curvature along its row, in which speckle is smooth."""
+    rows, columns = (random.randint(extent, size=_PROBES) for extent in target.shape)
+    beside = (columns + np.array([[-1], [0], [1]])).clip(0, target.shape[1] - 1)
+    totals = np.cumsum(np.square([1, -2, 1] @ target[rows, beside]))
+    drawn = totals.searchsorted(random.uniform(0, totals[-1]))
+    return np.array([rows[drawn], columns[drawn]])
 
 
 def measure(prediction: NDArray, target: NDArray, details: Details) -> dict[str, float]:
