@@ -11,11 +11,14 @@ from pathlib import Path
 import datasets
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load_file
 
 import usbench
 from support import TINY, cli, command, killed_at_rename, serving
 from usbench_baselines.training import losses
+from usbench_baselines.training.optimiser import Optimiser
+from usbench_baselines.training.recipe import Schedule
 
 RECIPE = """
 task = "zoom-tiny"
@@ -89,11 +92,26 @@ def test_download_train_score_and_load_as_a_user_types_them(source, empty_home, 
     assert len(datasets.load_dataset(f"{empty_home}/{TINY}", split="test")) == 16
 
 
-def test_a_killed_run_resumes_to_the_same_weights():
+@pytest.mark.parametrize("muon", ["false", "true"])
+def test_a_killed_run_resumes_to_the_same_weights(muon, recipe):
+    recipe.write_text(RECIPE.replace("[schedule]", f"[schedule]\nmuon = {muon}"))
     usbench.training_pairs(TINY)
     killed_at_rename(3, *TRAIN)
     assert "resuming at step 4" in cli(*TRAIN).stderr
     assert_same_as_a_whole_run()
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_muon_steps_along_the_gradient_made_orthogonal(layout):
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(6, 8, 3).to(memory_format=layout)
+    optimiser, before = Optimiser(layer, Schedule(1, 1, 1, muon=True)), layer.weight.clone()
+    (layer(torch.randn(2, 6, 9, 9)) * torch.randn(2, 8, 7, 7)).sum().backward()
+    optimiser.step(0.01)
+    left, _, right = torch.linalg.svd(layer.weight.grad.flatten(1), full_matrices=False)
+    step = (before - layer.weight).flatten(1) / (0.01 * 0.2 * 54**0.5)
+    # The iteration leaves singular values between 0.68 and 1.2.
+    assert (left.T @ step @ right.T - torch.eye(8)).abs().max() < 0.35
 
 
 def at_step(step, action, patch):

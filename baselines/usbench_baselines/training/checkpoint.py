@@ -12,6 +12,7 @@ from usbench.errors import UsbenchError, some
 from usbench.files import remove_partial_files
 from usbench_baselines.tensor_files import read_tensors, write_tensors
 from usbench_baselines.training.curriculum import Curriculum
+from usbench_baselines.training.optimiser import Optimiser
 from usbench_baselines.training.recipe import Recipe
 from usbench_baselines.weights import WEIGHTS
 
@@ -42,33 +43,20 @@ class State(msgspec.Struct):
     """Each condition's gain over the reference, by step."""
 
 
-def save_checkpoint(
-    folder: Path, state: State, module: nn.Module, optimiser: torch.optim.Optimizer
-) -> None:
+def save_checkpoint(folder: Path, state: State, module: nn.Module, optimiser: Optimiser) -> None:
     tensors = {f"module/{name}": value for name, value in module.state_dict().items()}
-    for index, moments in optimiser.state_dict()["state"].items():
+    for index, moments in optimiser.moments().items():
         tensors |= {f"{index}/{name}": value for name, value in moments.items()}
     write_tensors(folder / CHECKPOINT, state, {k: v.numpy(force=True) for k, v in tensors.items()})
 
 
-def restore(
-    tensors: dict[str, Tensor], module: nn.Module, optimiser: torch.optim.Optimizer
-) -> None:
+def restore(tensors: dict[str, Tensor], module: nn.Module, optimiser: Optimiser) -> None:
     owned: dict[str, dict[str, Tensor]] = {}
     for key, value in tensors.items():
         owner, name = key.split("/")
         owned.setdefault(owner, {})[name] = value
     module.load_state_dict(owned.pop("module"))
-    parameters = optimiser.param_groups[0]["params"]
-    # The fused optimiser needs each moment laid out in memory as its parameter is.
-    moments = {
-        int(index): {
-            name: value if name == "step" else torch.empty_like(parameters[int(index)]).copy_(value)
-            for name, value in values.items()
-        }
-        for index, values in owned.items()
-    }
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+    optimiser.restore({int(index): values for index, values in owned.items()})
 
 
 def open_run(folder: Path, identity: Identity, overwrite: bool) -> tuple[State, dict[str, Tensor]]:

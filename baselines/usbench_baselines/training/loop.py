@@ -1,6 +1,7 @@
 """The steps of a training run."""
 
 import math
+import os
 import signal
 import threading
 import time
@@ -26,10 +27,12 @@ from usbench_baselines.training.cluster import Cluster
 from usbench_baselines.training.curriculum import Curriculum
 from usbench_baselines.training.curves import draw_curves
 from usbench_baselines.training.losses import Batch, Polar
+from usbench_baselines.training.optimiser import Optimiser
 from usbench_baselines.training.validation import Validator
 
 CHECKPOINT_SECONDS = 60
 _CURVE_POINTS = 200
+_MOST_LOADERS = 8
 
 
 class Loop:
@@ -40,12 +43,7 @@ class Loop:
         self.recipe, self.schedule = state.identity.recipe, state.identity.recipe.schedule
         torch.manual_seed(seed_of("weights", state.identity.seed))
         self.network = self.recipe.network.build().to(cluster.device)
-        self.optimiser = torch.optim.AdamW(
-            self.network.parameters(),
-            betas=self.schedule.betas,
-            weight_decay=self.schedule.weight_decay,
-            fused=True,
-        )
+        self.optimiser = Optimiser(self.network, self.schedule)
         if saved:
             restore(saved, self.network, self.optimiser)
         elif isinstance(self.recipe.loss, Polar):
@@ -89,7 +87,7 @@ class Loop:
         return DataLoader(
             pairs,  # type: ignore[arg-type]
             batch_sampler=(list(range(n, n + share)) for n in range(first, len(pairs), size)),
-            num_workers=4 * on_gpu,
+            num_workers=min(_MOST_LOADERS, (os.cpu_count() or 1) // 2) * on_gpu,
             pin_memory=on_gpu,
         )
 
@@ -104,7 +102,7 @@ class Loop:
         if state.curriculum:
             weighted = [weight * figures[name] for name, weight in state.curriculum.weights.items()]
             figures["loss"] = torch.stack(weighted).sum()
-        self.optimiser.zero_grad()
+        self.network.zero_grad()
         figures["loss"].backward()
         limit = self.schedule.clip_norm or math.inf
         norm = nn.utils.clip_grad_norm_(self.network.parameters(), limit, foreach=True)
@@ -116,8 +114,7 @@ class Loop:
                 f"The loss or its gradient is NaN or infinite at step {state.step + 1}. The last "
                 f"good checkpoint, if any, is kept in {self.folder}. Try a lower learning_rate."
             )
-        self.optimiser.param_groups[0]["lr"] = self.schedule.rate(state.step)
-        self.optimiser.step()
+        self.optimiser.step(self.schedule.rate(state.step))
         state.step += 1
         means = dict(zip(figures, values[1:], strict=True))
         for name, value in means.items():

@@ -38,6 +38,8 @@ class Schedule(Settings, frozen=True):
     betas: tuple[Beta, Beta] = (0.9, 0.999)
     weight_decay: Annotated[float, Meta(ge=0)] = 0
     clip_norm: Positive | None = None
+    muon: bool = False
+    """Train the convolutions' kernels with Muon, at the same rate."""
 
     def rate(self, step: int) -> float:
         """For the step that follows `step` finished ones."""

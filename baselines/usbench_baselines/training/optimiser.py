@@ -1,0 +1,58 @@
+"""The optimiser of a recipe's schedule, and its state as tensors."""
+
+import torch
+from torch import Tensor, nn
+
+from usbench_baselines.training.recipe import Schedule
+
+Moments = dict[int, dict[str, Tensor]]
+"""By the index of their parameter in the network."""
+
+
+class Optimiser:
+    """AdamW, with Muon for the convolutions' kernels if the schedule asks for it."""
+
+    def __init__(self, network: nn.Module, schedule: Schedule) -> None:
+        kernels = [
+            layer.weight
+            for layer in network.modules()
+            if schedule.muon and isinstance(layer, nn.Conv2d) and layer.in_channels > 1
+        ]
+        self._matrices = {kernel: _as_matrix(kernel) for kernel in kernels}
+        others = [each for each in network.parameters() if each not in self._matrices]
+        decay = schedule.weight_decay
+        adam = torch.optim.AdamW(others, betas=schedule.betas, weight_decay=decay, fused=True)
+        self._parts: list[torch.optim.Optimizer] = [adam]
+        if kernels:
+            matrices = self._matrices.values()
+            self._parts.append(
+                torch.optim.Muon(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw")
+            )
+        self._owners = [
+            (self._parts[each in self._matrices], self._matrices.get(each, each))
+            for each in network.parameters()
+        ]
+
+    def step(self, rate: float) -> None:
+        for kernel, matrix in self._matrices.items():
+            matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
+        for part in self._parts:
+            part.param_groups[0]["lr"] = rate
+            part.step()
+
+    def moments(self) -> Moments:
+        return {index: part.state[each] for index, (part, each) in enumerate(self._owners)}
+
+    def restore(self, moments: Moments) -> None:
+        for index, values in moments.items():
+            part, each = self._owners[index]
+            # The fused optimiser needs each moment laid out in memory as its parameter is.
+            part.state[each] = {
+                name: value.to(each) if name == "step" else torch.empty_like(each).copy_(value)
+                for name, value in values.items()
+            }
+
+
+def _as_matrix(kernel: Tensor) -> Tensor:
+    """A view with a row for each output channel, in either memory format."""
+    return kernel.detach().as_strided((len(kernel), kernel[0].numel()), (kernel[0].numel(), 1))
