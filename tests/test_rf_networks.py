@@ -141,6 +141,14 @@ def test_the_band_and_noise_are_found(centre, width, noise_rms):
     assert band.noise.item() == pytest.approx(noise_rms**2, rel=0.2)
 
 
+def test_only_a_sparse_frames_band_is_drawn_far_onto_the_usual_one():
+    dense = narrow_frame(1, 0.66, 0.001)
+    sparse = dense * (torch.arange(128) // 4 == 7) * 32**0.5
+    estimator = BandEstimator(usual_kurtosis=10).requires_grad_(False)
+    widths = estimator(torch.stack([dense.T, sparse.T])).width.flatten()
+    assert widths.tolist() == pytest.approx([0.66, 0.6], abs=0.015)
+
+
 @pytest.mark.parametrize("lines", [128, 2100])
 def test_the_noise_is_found_in_a_frame_of_any_width(lines):
     network, found = SMALL["swift-rf"].build().eval().requires_grad_(False), []

@@ -44,8 +44,9 @@ def cosines(count: int, like: Tensor) -> Tensor:
 class BandEstimator(nn.Module):
     """A Gaussian excitation adds a parabola to the log spectrum, so least squares finds it."""
 
-    def __init__(self) -> None:
+    def __init__(self, usual_kurtosis: float = math.inf) -> None:
         super().__init__()
+        self.usual_kurtosis = usual_kurtosis
         self.spectrum, self.trust = (nn.Parameter(torch.zeros(1, 1, 17)) for _ in range(2))
         self.tolerances = nn.Parameter(torch.zeros(2))
 
@@ -66,7 +67,9 @@ class BandEstimator(nn.Module):
         # training frames have one band, so an estimate that is near it is drawn onto it.
         tolerances = (TABLE_GAIN * self.tolerances).exp() * lines.new_tensor([0.015, 0.02])
         offsets = torch.stack([centre - 1, width - _USUAL], 1) / tolerances
-        other = (offsets.square().sum(1) - 6).sigmoid()
+        # The estimate's variance grows with the kurtosis, which a few isolated echoes make large.
+        doubt = (lines.square().square().mean((1, 2)) / self.usual_kurtosis).clamp(min=1)
+        other = (offsets.square().sum(1) / doubt - 6).sigmoid()
         drawn = 1 + other * (centre - 1), _USUAL + other * (width - _USUAL), noise
         return Band(*(value[:, None, None] for value in drawn))
 

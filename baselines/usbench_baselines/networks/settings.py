@@ -140,9 +140,11 @@ class SwiftRfSettings(Settings, frozen=True, tag="swift-rf", tag_field="kind"):
     beams: Annotated[tuple[Positive, ...], Meta(min_length=1, max_length=8)]
     """Each level has a filter for each of these multiples of the mean beam width."""
     widths: Widths
+    usual_kurtosis: Positive | None = None
+    """In a frame that is sparser than this, the estimate of the band is trusted less."""
 
     def build(self) -> SwiftRf:
-        return SwiftRf(self.levels, self.beams, self.widths)
+        return SwiftRf(self.levels, self.beams, self.widths, self.usual_kurtosis or math.inf)
 
 
 NetworkSettings = (

@@ -32,10 +32,14 @@ class SwiftRf(nn.Module):
     """
 
     def __init__(
-        self, levels: tuple[float, ...], beams: tuple[float, ...], widths: tuple[int, ...]
+        self,
+        levels: tuple[float, ...],
+        beams: tuple[float, ...],
+        widths: tuple[int, ...],
+        usual_kurtosis: float,
     ) -> None:
         super().__init__()
-        self.band = BandEstimator()
+        self.band = BandEstimator(usual_kurtosis)
         self.kinds = [(level, beam) for level in levels for beam in beams]
         self.spectra = nn.Parameter(torch.zeros(len(self.kinds), 1, 17, 33))
         self.stem, self.unet = conv3(len(self.kinds) + 3, widths[0]), UNet(widths)
