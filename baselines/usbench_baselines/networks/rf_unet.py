@@ -23,10 +23,6 @@ class RfUnet(nn.Module):
         super().__init__()
         self.stem, self.unet = conv3(fold, widths[0]), UNet(widths)
         self.head, self.fold = conv3(widths[0], fold), fold
-        # From PyTorch's smaller default weights, the units of the coarse levels all die.
-        for layer in self.unet.modules():
-            if isinstance(layer, nn.Conv2d) and layer is not self.unet.closing:
-                nn.init.kaiming_normal_(layer.weight)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
