@@ -23,10 +23,12 @@ _CORRECTION_REACH = 14
 
 def _cubic_weights(distances: Tensor) -> Tensor:
     """Pillow's bicubic filter, with each row summing to 1 as it does at a border."""
-    x = distances.abs()
-    weights = torch.where(x < 1, (1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2)
-    weights = weights * (x < 2)
-    return weights / weights.sum(1, keepdim=True)
+    near = torch.where(distances.abs() < 2)
+    x, weights = distances[near].abs(), torch.zeros_like(distances)
+    weights[near] = torch.where(
+        x < 1, (1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2
+    )
+    return weights.div_(weights.sum(1, keepdim=True))
 
 
 class Resampling(NamedTuple):
