@@ -34,6 +34,14 @@ def test_focus_is_the_share_of_patches_on_a_small_mark(focus, mark):
     assert patches.any((1, 2, 3)).mean() == pytest.approx(focus, abs=0.15)
 
 
+@pytest.mark.parametrize("upright", [0, 0.6, 1])
+def test_upright_is_the_share_of_patches_that_are_not_augmented(upright):
+    image, random = np.arange(64, dtype=np.uint8).reshape(8, 8), np.random.RandomState(0)
+    sampler = ZoomPatches(patch=4, scale=2, upright=upright)
+    same = [(sampler(image, random, random)["target"] == image).all() for _ in range(400)]
+    assert np.mean(same) == pytest.approx(upright + (1 - upright) / 8, abs=0.06)
+
+
 def test_queries_are_target_pixels_at_their_coordinates():
     dense = usbench.training_pairs(TINY, patch=16, scale=2.5, queries=1600, seed=1)[0]
     rows, columns = ((dense["coordinates"] + 1) * 20 - 0.5).round().astype(int).T

@@ -18,6 +18,8 @@ LUMA = np.array([19595, 38470, 7471])
 _PROBES = 2048
 """Pixels from which one is drawn for a patch. Weighing them all would take longer than a step."""
 
+Share = Annotated[float, Meta(ge=0, le=1)]
+
 
 @dataclass(frozen=True)
 class Zoom:
@@ -77,7 +79,9 @@ class ZoomPatches(Settings, frozen=True):
     noise: float = 0
     augment: bool = True
     """Flip and transpose at random."""
-    focus: Annotated[float, Meta(ge=0, le=1)] = 0
+    upright: Share = 0
+    """The share of patches that `augment` leaves as they are."""
+    focus: Share = 0
     """The share of patches that are placed on fine detail, where most of the error is."""
 
     def __post_init__(self) -> None:
@@ -109,7 +113,7 @@ class ZoomPatches(Settings, frozen=True):
         else:
             top, left = (random.randint(most + 1) for most in room)
         crop = target[top : top + side, left : left + side]
-        if self.augment:
+        if self.augment and not (self.upright and random.uniform() < self.upright):
             rows, columns, transpose = random.choice((-1, 1), 3)
             crop = (crop.T if transpose < 0 else crop)[::rows, ::columns]
         small = Zoom(scale, self.noise).degrade(crop, (self.patch, self.patch), random)
