@@ -16,6 +16,7 @@ from safetensors.numpy import load_file
 
 import usbench
 from support import TINY, cli, command, killed_at_rename, serving
+from usbench.methods import get_method
 from usbench_baselines.training import losses
 from usbench_baselines.training.optimiser import Optimiser
 from usbench_baselines.training.recipe import Schedule
@@ -140,6 +141,19 @@ def test_a_nan_loss_stops_and_keeps_the_last_good_checkpoint():
     assert not (RUN / "model.safetensors").exists()
     assert "resuming at step 4" in cli(*TRAIN).stderr
     assert_same_as_a_whole_run()
+
+
+def test_a_run_starts_from_an_earlier_ones_weights_and_counts_its_steps(recipe):
+    cli(*TRAIN, "--out", "first")
+    recipe.write_text(f'start_from = "first"{RECIPE}'.replace("3e-3", "1e-9"))
+    assert "would replace it" in cli(*TRAIN, "--out", "first", "--overwrite", ok=False).stderr
+    killed_at_rename(3, *TRAIN)
+    assert "resuming at step 4" in cli(*TRAIN).stderr
+    np.testing.assert_equal(*(load_file(Path(f, "model.safetensors")) for f in (RUN, "first")))
+    info = get_method("rdstn").load(RUN, "cpu").info
+    assert (info.steps, info.recipe) == (24, "recipe.toml + recipe.toml")
+    recipe.write_text(f'start_from = "first"{RECIPE}'.replace("channels = 8", "channels = 4"))
+    assert "not of this recipe's network" in cli(*TRAIN, "--out", "other", ok=False).stderr
 
 
 def test_a_different_run_is_never_overwritten():

@@ -29,8 +29,7 @@ def save_weights(path: Path, header: WeightsHeader, network: nn.Module) -> None:
     write_tensors(path, header, {name: value.numpy(force=True) for name, value in state.items()})
 
 
-def load_weights(method: str, path: Path, device_name: str | None) -> Loaded:
-    device = pick_device(device_name)
+def read_network(method: str, path: Path) -> tuple[WeightsHeader, nn.Module]:
     header, tensors = read_tensors(path, WeightsHeader, "a weights file")
     check_method(path, header.method, method)
     # Building draws initial weights, which should not move the caller's random stream.
@@ -40,6 +39,12 @@ def load_weights(method: str, path: Path, device_name: str | None) -> Loaded:
         network.load_state_dict({name: torch.tensor(value) for name, value in tensors.items()})
     except RuntimeError as error:
         raise UsbenchError(f"{path} does not fit the network that it describes.") from error
+    return header, network
+
+
+def load_weights(method: str, path: Path, device_name: str | None) -> Loaded:
+    device = pick_device(device_name)
+    header, network = read_network(method, path)
     info = msgspec.structs.replace(header.info, weights_sha256=sha256_of(path))
     return Loaded(as_model(network.to(device).eval(), device), info, str(device))
 

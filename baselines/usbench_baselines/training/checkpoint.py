@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from usbench.errors import UsbenchError, some
 from usbench.files import remove_partial_files
+from usbench.methods import ModelInfo
 from usbench_baselines.tensor_files import read_tensors, write_tensors
 from usbench_baselines.training.curriculum import Curriculum
 from usbench_baselines.training.optimiser import Optimiser
@@ -34,6 +35,8 @@ class State(msgspec.Struct):
     step: int = 0
     seconds: float = 0
     loading_seconds: float = 0
+    earlier: ModelInfo | None = None
+    """Of the weights that the run started from."""
     training: dict[str, list[tuple[int, float]]] = {}
     """Each figure of the loss, by step."""
     curriculum: Curriculum | None = None
@@ -43,8 +46,12 @@ class State(msgspec.Struct):
     """Each condition's gain over the reference, by step."""
 
 
+def module_tensors(module: nn.Module) -> dict[str, Tensor]:
+    return {f"module/{name}": value for name, value in module.state_dict().items()}
+
+
 def save_checkpoint(folder: Path, state: State, module: nn.Module, optimiser: Optimiser) -> None:
-    tensors = {f"module/{name}": value for name, value in module.state_dict().items()}
+    tensors = module_tensors(module)
     for index, moments in optimiser.moments().items():
         tensors |= {f"{index}/{name}": value for name, value in moments.items()}
     write_tensors(folder / CHECKPOINT, state, {k: v.numpy(force=True) for k, v in tensors.items()})

@@ -46,7 +46,7 @@ class Loop:
         self.optimiser = Optimiser(self.network, self.schedule)
         if saved:
             restore(saved, self.network, self.optimiser)
-        elif isinstance(self.recipe.loss, Polar):
+        if isinstance(self.recipe.loss, Polar) and not state.step:
             state.curriculum = Curriculum()
         self._wrapped = cluster.wrap(self.network)
         self._mixed = has_fast_bfloat16(cluster.device)

@@ -14,10 +14,11 @@ from usbench.tasks import get_task
 from usbench.tasks.task import Task
 from usbench.tasks.zoom import ZoomPatches
 from usbench_baselines.trained import WeightsHeader, save_weights
-from usbench_baselines.training.checkpoint import Identity, open_run
+from usbench_baselines.training.checkpoint import Identity
 from usbench_baselines.training.cluster import join_cluster
 from usbench_baselines.training.loop import Loop
 from usbench_baselines.training.recipe import RECIPES, Recipe, read_recipe, recipe_path
+from usbench_baselines.training.start import start, with_earlier
 from usbench_baselines.weights import WEIGHTS, announce, run_folder
 
 
@@ -42,12 +43,12 @@ def train(method: Method, request: Training) -> None:
         pairs = _pairs(task, recipe, path, request.seed)
         if cluster.leads:
             stack.enter_context(locked(folder))
-        state, saved = cluster.from_leader(lambda: open_run(folder, identity, request.overwrite))
+        state, saved = cluster.from_leader(lambda: start(folder, identity, request.overwrite))
         loop = Loop(task, state, saved, folder, cluster)
         parameters = sum(parameter.numel() for parameter in loop.network.parameters())
         if cluster.leads:
-            start = f"resuming at step {state.step}" if state.step else f"from {path}"
-            say(f"{method.name}, {parameters:,} parameters, on {cluster.hardware}, {start}")
+            whence = f"resuming at step {state.step}" if state.step else f"from {path}"
+            say(f"{method.name}, {parameters:,} parameters, on {cluster.hardware}, {whence}")
         loop.run(pairs)
         if not cluster.leads:
             return
@@ -64,6 +65,7 @@ def train(method: Method, request: Training) -> None:
             if isinstance(pairs.sampler, ZoomPatches)
             else None,
         )
+        info = with_earlier(info, state.earlier)
         save_weights(
             folder / WEIGHTS, WeightsHeader(method.name, recipe.network, info), loop.network
         )
