@@ -9,7 +9,7 @@ from support import speckle, stirred
 from usbench_baselines.networks import swift_zoom
 from usbench_baselines.networks.settings import Residual, SwiftZoomSettings, Unet
 
-SMALL = [SwiftZoomSettings(encoder, 8) for encoder in (Residual(2), Unet((8,)))]
+SMALL = [SwiftZoomSettings(Residual(2), 8, mirror_above=4), SwiftZoomSettings(Unet((8,)), 8)]
 
 
 def image(shape):
@@ -38,6 +38,15 @@ def test_tiles_leave_no_seams(settings, scale, monkeypatch):
     assert (network.predict(input, shape) - whole).abs().max() < 0.01
     assert len(seen) >= 4
     assert max(seen) <= 100
+
+
+@pytest.mark.parametrize(("scale", "mirrored"), [(4, False), (4.1, True)])
+def test_large_scales_average_the_four_mirror_images(scale, mirrored):
+    plain, input = stirred(SwiftZoomSettings(Residual(2), 8)), image((20, 30))
+    shape, mirrors = (round(20 * scale), round(30 * scale)), [(), (0,), (1,), (0, 1)]
+    outputs = torch.stack([plain.predict(input.flip(axes), shape).flip(axes) for axes in mirrors])
+    expected = outputs.mean(0) if mirrored else outputs[0]
+    assert (stirred(SMALL[0]).predict(input, shape) - expected).abs().max() < 1e-3
 
 
 def test_training_and_inference_compute_the_same_function():

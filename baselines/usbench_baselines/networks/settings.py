@@ -21,6 +21,7 @@ Widths = Annotated[tuple[Width, ...], Meta(min_length=2, max_length=7)]
 """The channels at each level of a U-Net."""
 Depth = Annotated[int, Meta(ge=1, le=256)]
 Positive = Annotated[float, Meta(gt=0)]
+Scale = Annotated[float, Meta(ge=1)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 
 
@@ -82,7 +83,7 @@ class LiifSettings(Settings, frozen=True, tag="liif", tag_field="kind"):
     """Predict what bicubic interpolation misses, not the image."""
     detail_gain: Positive = 1
     """Multiplies local detail on the way in, and divides the output."""
-    largest_scale: Annotated[float, Meta(ge=1)] | None = None
+    largest_scale: Scale | None = None
     """Past this scale, the decoder is told this scale."""
 
     def build(self) -> Liif:
@@ -128,9 +129,14 @@ class SwiftZoomSettings(Settings, frozen=True, tag="swift-zoom", tag_field="kind
     signal: ClassVar = Signal.IMAGE
     encoder: Encoder
     channels: Width
+    largest_scale: Scale = 4
+    """Past this scale, the network is told this scale."""
+    mirror_above: Scale | None = None
+    """Past this scale, its predictions for the input's four mirror images are averaged."""
 
     def build(self) -> SwiftZoom:
-        return SwiftZoom(self.encoder.build(self.channels), self.channels)
+        encoder = self.encoder.build(self.channels)
+        return SwiftZoom(encoder, self.channels, self.largest_scale, self.mirror_above or math.inf)
 
 
 class SwiftRfSettings(Settings, frozen=True, tag="swift-rf", tag_field="kind"):

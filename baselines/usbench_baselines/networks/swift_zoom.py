@@ -71,8 +71,11 @@ class SwiftZoom(nn.Module):
     So the network has only to learn the detail that shrinking destroys.
     """
 
-    def __init__(self, encoder: nn.Module, channels: int) -> None:
+    def __init__(
+        self, encoder: nn.Module, channels: int, largest_scale: float, mirror_above: float
+    ) -> None:
         super().__init__()
+        self.largest_scale, self.mirror_above = largest_scale, mirror_above
         self.stem, self.encoder = Stem(channels, _DETAIL_GAIN), encoder
         self.from_scale = nn.Sequential(nn.Linear(1, 16), nn.GELU(), nn.Linear(16, 2 * channels))
         self.head = conv3(channels, _FINE**2 + 1)
@@ -114,18 +117,25 @@ class SwiftZoom(nn.Module):
             yield _Strip(read, slice(first, last), slice(first - low, last - low), resampling)
 
     def _zoom(self, images: Tensor, scale: float, down: Resampling, along: Resampling) -> Tensor:
+        fine, rounding = self._detail(images, scale)
+        if scale > self.mirror_above:
+            for count, axes in enumerate([(2,), (3,), (2, 3)], 2):
+                mirrored = self._detail(images.flip(axes), scale)
+                for mean, another in zip((fine, rounding), mirrored, strict=True):
+                    mean += (another.flip(axes) - mean) / count
+        with torch.autocast(images.device.type, enabled=False):
+            detail = down.from_fine @ fine @ along.from_fine.T
+            missing = images + rounding - down.shrink @ detail @ along.shrink.T
+            return detail + down.enlarge @ missing @ along.enlarge.T
+
+    def _detail(self, images: Tensor, scale: float) -> tuple[Tensor, Tensor]:
+        """On the fine grid, and what rounding took from the input."""
         height, width = images.shape[2:]
         padding = (0, -width % self.stride, 0, -height % self.stride)
         features = self.stem(functional.pad(images / GREY - 1, padding, "replicate"))
-        # Training stops at ×4, and the fine grid holds no more.
-        told = images.new_tensor([4 / min(scale, _FINE) - 2])
+        told = images.new_tensor([4 / min(scale, self.largest_scale) - 2])
         before, after = self.from_scale(told).view(2, -1, 1, 1)
         features = self.encoder(features.to(before.dtype) + before) * (1 + after)
         predicted = self.head(features)[..., :height, :width].float() * (GREY / _DETAIL_GAIN)
-        with torch.autocast(images.device.type, enabled=False):
-            fine = functional.pixel_shuffle(predicted[:, 1:].contiguous(), _FINE)
-            detail = down.from_fine @ fine @ along.from_fine.T
-            # Rounding is under a grey level, so its estimate gets a finer scale than detail.
-            wanted = images + predicted[:, :1] / 16
-            missing = wanted - down.shrink @ detail @ along.shrink.T
-            return detail + down.enlarge @ missing @ along.enlarge.T
+        # Rounding is under a grey level, so its estimate gets a finer scale than detail.
+        return functional.pixel_shuffle(predicted[:, 1:].contiguous(), _FINE), predicted[:, :1] / 16
