@@ -1,10 +1,17 @@
 import hashlib
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import usbench
 from support import ROOT, cli
+from usbench.data.source import open_source
+from usbench.methods import get_method
 from usbench.scoring.results import read_result
+from usbench.tasks import get_task
+from usbench.tasks.public_images import central_crop
+from usbench.tasks.zoom import Zoom
 
 WEIGHTS = {path.stem: path for path in ROOT.glob("baselines/*/weights/*.safetensors")}
 RESULTS = [read_result(path) for path in sorted(ROOT.glob("leaderboards/*/*/*.json"))]
@@ -24,6 +31,20 @@ def test_shipped_zoom_weights_give_their_committed_scores():
     stored = read_result(ROOT / "leaderboards/zoom-sim/lite/edsr-liif.json").samples.scores["x4"]
     fresh = usbench.evaluate("liif", "zoom-sim", "lite", ["x4"]).samples.scores["x4"]
     assert fresh["psnr"] == pytest.approx(stored["psnr"], abs=1e-3)
+
+
+@pytest.mark.parametrize("angle", [0, 45, 90, 180])
+def test_swift_zoom_beats_bicubic_on_an_image_at_any_angle(angle, real_data):
+    models = [get_method(name).load(None, "cpu") for name in ("swift-zoom", "bicubic")]
+    busi = get_task("zoom-busi").targets
+    with open_source(real_data / "busi") as opened:
+        images = [opened.grey(busi.image_of(each)) for each in busi.listing("validation")[::25]]
+    for image in images:
+        turned = Image.fromarray(image).rotate(angle, Image.BICUBIC)
+        input, target = Zoom(4).pair(central_crop(np.asarray(turned), (240, 240)), None)
+        outputs = [model(input.astype("f"), shape=target.shape, condition="x4") for model in models]
+        ours, bicubic = (np.square(output.astype(float) - target).mean() for output in outputs)
+        assert ours < 0.9 * bicubic
 
 
 def test_a_network_without_shipped_weights_says_how_to_get_some(built, monkeypatch):
