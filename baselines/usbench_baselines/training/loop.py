@@ -1,7 +1,6 @@
 """The steps of a training run."""
 
 import math
-import os
 import signal
 import threading
 import time
@@ -32,7 +31,6 @@ from usbench_baselines.training.validation import Validator
 
 CHECKPOINT_SECONDS = 60
 _CURVE_POINTS = 200
-_MOST_LOADERS = 8
 
 
 class Loop:
@@ -87,7 +85,7 @@ class Loop:
         return DataLoader(
             pairs,  # type: ignore[arg-type]
             batch_sampler=(list(range(n, n + share)) for n in range(first, len(pairs), size)),
-            num_workers=min(_MOST_LOADERS, (os.cpu_count() or 1) // 2) * on_gpu,
+            num_workers=4 * on_gpu,
             pin_memory=on_gpu,
         )
 
