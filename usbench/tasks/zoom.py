@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from msgspec import Meta
 from numpy.typing import NDArray
 from PIL import Image
 
-from usbench.settings import Settings
+from usbench.settings import Fraction, Settings
 from usbench.tasks.task import Column, Details, Metric, Shape
 
 WHITE = 255
@@ -17,8 +16,6 @@ LUMA = np.array([19595, 38470, 7471])
 """Pillow's weights of red, green and blue, in 65536ths, by which the targets became grey."""
 _PROBES = 2048
 """Pixels from which one is drawn for a patch. Weighing them all would take longer than a step."""
-
-Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
@@ -79,9 +76,9 @@ class ZoomPatches(Settings, frozen=True):
     noise: float = 0
     augment: bool = True
     """Flip and transpose at random."""
-    upright: Share = 0
+    upright: Fraction = 0
     """The share of patches that `augment` leaves as they are."""
-    focus: Share = 0
+    focus: Fraction = 0
     """The share of patches that are placed on fine detail, where most of the error is."""
 
     def __post_init__(self) -> None:

@@ -22,7 +22,6 @@ Widths = Annotated[tuple[Width, ...], Meta(min_length=2, max_length=7)]
 Depth = Annotated[int, Meta(ge=1, le=256)]
 Positive = Annotated[float, Meta(gt=0)]
 Scale = Annotated[float, Meta(ge=1)]
-Fraction = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Rdstn(Settings, frozen=True, tag="rdstn", tag_field="kind"):

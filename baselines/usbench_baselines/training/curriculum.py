@@ -7,8 +7,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from usbench.settings import Settings
-from usbench_baselines.networks.settings import Fraction, Positive
+from usbench.settings import Fraction, Settings
+from usbench_baselines.networks.settings import Positive
 
 _SEPARATE = ("magnitude", "phase")
 

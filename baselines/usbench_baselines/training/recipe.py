@@ -7,9 +7,8 @@ import msgspec
 from msgspec import Meta
 
 from usbench.errors import unknown
-from usbench.settings import Settings, read_settings
+from usbench.settings import Fraction, Settings, read_settings
 from usbench_baselines.networks.settings import (
-    Fraction,
     LiifSettings,
     NetworkSettings,
     Positive,
