@@ -12,7 +12,7 @@ from scipy import ndimage
 from usbench.data.store import read_rows
 from usbench.methods import get_method
 from usbench.tasks import get_task
-from usbench.tasks.zoom import WHITE
+from usbench.ultrasound.grey import WHITE
 
 CURVATURE = 100
 """In grey levels along a row. Speckle is too smooth sideways to reach it."""

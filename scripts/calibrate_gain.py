@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 from scipy.signal import hilbert
 
-from usbench.progress import progress
+from usbench.plumbing.progress import progress
 from usbench.randomness import stream
 from usbench.simulation.calibration import CALIBRATION_FILE, GAIN_DEPTHS, curve
 from usbench.simulation.echoes import Beam

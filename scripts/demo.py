@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 import usbench
 from usbench.cli.terminal import print_table
 from usbench.data.store import read_rows
-from usbench.files import atomic_write
 from usbench.leaderboard.board import Board
 from usbench.leaderboard.tables import board_tables
 from usbench.methods import get_method
 from usbench.pictures import display_picture
+from usbench.plumbing.files import atomic_write
 from usbench.tasks import get_task
 
 PICTURE = Path("demo/demo.png")

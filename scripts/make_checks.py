@@ -5,7 +5,7 @@ python scripts/make_checks.py TASK...
 
 import sys
 
-from usbench.progress import progress
+from usbench.plumbing.progress import progress
 from usbench.tasks import get_task
 from usbench.tasks.fingerprint import earned_fingerprint
 from usbench.tasks.simulated import checked_arrays, projections

@@ -19,7 +19,7 @@ from PIL import Image
 
 import usbench
 from support import TINY, cli, command, contents, killed_at_rename, serving, speckle
-from usbench.files import cache_folder
+from usbench.plumbing.files import cache_folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="makes faults by Linux's limits")
 

@@ -3,9 +3,10 @@ from graphlib import TopologicalSorter
 
 from support import ROOT
 
-# Each may import only those before it. `base` is every other module directly in usbench/.
-LAYERS = ["base", "metrics", "simulation", "tasks", "methods", "pictures", "torch_models", "data"]
-LAYERS += ["enhancing", "scoring", "hub", "leaderboard", "site", "cli", "__main__"]
+# Each may import only those before it.
+LAYERS = ["version", "plumbing", "randomness", "ultrasound", "formats", "metrics", "simulation"]
+LAYERS += ["tasks", "methods", "pictures", "data", "enhancing", "scoring", "hub", "leaderboard"]
+LAYERS += ["site", "cli", "__main__"]
 POSIX_ONLY = {"fcntl", "grp", "posix", "pwd", "resource", "termios", "os.fork", "os.getuid"}
 POSIX_ONLY |= {"os.killpg", "os.sched_getaffinity", "os.setsid", "signal.SIGKILL", "signal.alarm"}
 
@@ -34,8 +35,7 @@ OURS = {module: SOURCES.keys() & set(imported(tree)) for module, tree in SOURCES
 def layer(module):
     if module == "usbench" or module.startswith("usbench_baselines"):
         return len(LAYERS) + (module != "usbench")
-    part = module.split(".")[1]
-    return LAYERS.index(part) if part in LAYERS else 0
+    return LAYERS.index(module.split(".")[1])
 
 
 def test_imports_run_one_way():

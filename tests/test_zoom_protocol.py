@@ -12,7 +12,7 @@ import usbench
 from support import speckle
 from usbench.data.source import open_source
 from usbench.metrics.image import psnr, ssim
-from usbench.parallel import parallel_map
+from usbench.plumbing.parallel import parallel_map
 from usbench.tasks import BUILT_IN
 from usbench.tasks.clinical_tasks import ZOOM_BUSI, ZOOM_USENHANCE
 from usbench.tasks.fingerprint import earned_fingerprint

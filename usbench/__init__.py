@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from usbench.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError
 from usbench.version import __version__
 
 if TYPE_CHECKING:
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from usbench.hub.publish import publish
     from usbench.leaderboard.submit import submit
     from usbench.methods import Loaded, Method, ModelInfo
+    from usbench.methods.torch_models import from_torch
     from usbench.scoring.evaluate import evaluate
     from usbench.scoring.predict import predict
     from usbench.scoring.results import Result
     from usbench.scoring.score import score
-    from usbench.torch_models import from_torch
 
 __all__ = [
     "Loaded",
@@ -54,7 +54,7 @@ _MODULES = {
     "enhance": "enhancing.enhance",
     "evaluate": "scoring.evaluate",
     "export": "data.export",
-    "from_torch": "torch_models",
+    "from_torch": "methods.torch_models",
     "load": "data.load",
     "predict": "scoring.predict",
     "publish": "hub.publish",

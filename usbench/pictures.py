@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from usbench.tasks.task import Signal
-from usbench.tasks.zoom import WHITE
+from usbench.ultrasound.grey import WHITE
 
 
 def display_picture(array: NDArray, target: NDArray, signal: Signal) -> NDArray[np.uint8]:

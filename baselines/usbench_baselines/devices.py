@@ -2,7 +2,7 @@
 
 import torch
 
-from usbench.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError
 
 
 def pick_device(name: str | None) -> torch.device:

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from usbench.methods import Method, ModelInfo
-from usbench.tasks.task import Shape, Signal
+from usbench.tasks.task import Signal
+from usbench.ultrasound.geometry import Shape
 
 _BACK_PROJECTION_STEPS = 4
 

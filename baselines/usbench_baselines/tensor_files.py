@@ -12,8 +12,8 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from usbench.errors import UsbenchError
-from usbench.files import atomic_write
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import atomic_write
 
 H = TypeVar("H")
 

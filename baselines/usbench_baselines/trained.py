@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from usbench.errors import UsbenchError
-from usbench.files import sha256_of
 from usbench.methods import Loaded, Model, ModelInfo
-from usbench.tasks.task import Shape
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import sha256_of
+from usbench.ultrasound.geometry import Shape
 from usbench_baselines.devices import pick_device
 from usbench_baselines.networks.settings import NetworkSettings
 from usbench_baselines.tensor_files import read_tensors, write_tensors

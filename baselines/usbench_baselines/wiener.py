@@ -10,15 +10,16 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from usbench.data.targets import training_targets
-from usbench.errors import UsbenchError
-from usbench.files import sha256_of
-from usbench.hardware import describe_hardware
 from usbench.methods import Loaded, Method, ModelInfo, Training
-from usbench.parallel import parallel_map
-from usbench.progress import progress
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import sha256_of
+from usbench.plumbing.hardware import describe_hardware
+from usbench.plumbing.parallel import parallel_map
+from usbench.plumbing.progress import progress
 from usbench.randomness import stream
 from usbench.tasks import get_task
-from usbench.tasks.task import Condition, Shape, Signal
+from usbench.tasks.task import Condition, Signal
+from usbench.ultrasound.geometry import Shape
 from usbench_baselines.tensor_files import read_tensors, write_tensors
 from usbench_baselines.weights import WEIGHTS, announce, check_method, run_folder, weights_path
 

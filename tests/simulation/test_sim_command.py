@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from scipy.io import savemat
 
 from usbench.cli.simulate import simulate
-from usbench.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError
 from usbench.simulation import Scatterers, load_scan, read_scatterers, simulate_exact
 from usbench.simulation.scan import PRESET_FOLDER
 

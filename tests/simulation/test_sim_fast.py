@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from usbench.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError
 from usbench.randomness import stream
 from usbench.simulation import (
     Scatterers,

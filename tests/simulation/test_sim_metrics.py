@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 from scipy.signal import hilbert
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from usbench.metrics.cysts import Cyst, cnr, cyst_metrics, gcnr, speckle_snr
+from usbench.metrics.cysts import cnr, cyst_metrics, gcnr, speckle_snr
 from usbench.metrics.image import DB_CAP
-from usbench.metrics.points import Pair, Point, point_metrics
-from usbench.metrics.rf import Grid, envelope, frame_metrics, ser
+from usbench.metrics.points import point_metrics
+from usbench.metrics.rf import frame_metrics, ser
+from usbench.ultrasound.envelope import envelope
+from usbench.ultrasound.geometry import Cyst, Grid, Pair, Point
 
 GRID = Grid(np.arange(512) * 37e-6, (np.arange(64) - 32) * 0.23e-3)
 NOISE = np.random.RandomState(0).standard_normal((2, 512, 64)).astype(np.float32)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from usbench.cli import boards, data, enhance, hub, models, simulate
-from usbench.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError
 from usbench.version import __version__
 
 

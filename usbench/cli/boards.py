@@ -7,7 +7,7 @@ import click
 
 from usbench.cli import options
 from usbench.cli.models import print_results
-from usbench.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError
 
 if TYPE_CHECKING:
     from usbench.methods import TrainingData

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from usbench.cli import options
-from usbench.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError
 
 
 @click.command()
@@ -13,8 +13,8 @@ def tasks() -> None:
     """List the tasks, and which splits are downloaded."""
     from usbench.cli.terminal import print_table
     from usbench.data.store import built_splits
-    from usbench.files import home
-    from usbench.table import Table
+    from usbench.plumbing.files import home
+    from usbench.plumbing.table import Table
     from usbench.tasks import all_tasks
 
     rows = [
@@ -44,7 +44,7 @@ def download(
     from usbench.data import build
     from usbench.data.card import loading_example
     from usbench.data.store import built_splits
-    from usbench.errors import unknown
+    from usbench.plumbing.errors import unknown
     from usbench.tasks import all_tasks, get_task
 
     if source and namespace:

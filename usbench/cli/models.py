@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from usbench.cli import options
-from usbench.errors import UsbenchError, command_line
+from usbench.plumbing.errors import UsbenchError, command_line
 
 if TYPE_CHECKING:
     from usbench.methods import Method

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from usbench.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError
 
 
 @click.command()
@@ -45,7 +45,7 @@ def simulate(
     """Simulate beamformed RF lines from point scatterers."""
     import numpy as np
 
-    from usbench.files import atomic_write
+    from usbench.plumbing.files import atomic_write
     from usbench.simulation.exact import simulate_exact
     from usbench.simulation.fast import simulate_fast
     from usbench.simulation.scan import load_scan

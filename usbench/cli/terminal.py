@@ -10,7 +10,7 @@ from rich.table import Column
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from usbench.table import Table
+from usbench.plumbing.table import Table
 
 _PIPE_WIDTH = 160
 _WRAP_AT = 36

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from usbench.data import store
-from usbench.parallel import parallel_map
-from usbench.progress import progress
+from usbench.plumbing.parallel import parallel_map
+from usbench.plumbing.progress import progress
 from usbench.tasks.public_images import PublicImages
 from usbench.tasks.simulated import Simulated
 from usbench.tasks.task import Task

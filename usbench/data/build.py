@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from usbench.data import store
 from usbench.data.card import has_current_card, write_local_card
-from usbench.errors import UsbenchError
-from usbench.files import home, locked, remove_partial_files
-from usbench.parallel import parallel_map
-from usbench.progress import progress
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import home, locked, remove_partial_files
+from usbench.plumbing.parallel import parallel_map
+from usbench.plumbing.progress import progress
 from usbench.tasks import get_task
 from usbench.tasks.fingerprint import earned_fingerprint
 from usbench.tasks.public_images import PublicImages, central_crop

@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from usbench.data import store
-from usbench.files import remove_partial_files, write_bytes
-from usbench.table import markdown_table
+from usbench.plumbing.files import remove_partial_files, write_bytes
+from usbench.plumbing.table import markdown_table
 from usbench.tasks.task import Signal, Task
 
 

@@ -11,10 +11,10 @@ from PIL import Image
 
 from usbench.data import store
 from usbench.data.build import require
-from usbench.errors import UsbenchError, unknown
-from usbench.files import locked, remove_partial_files, write_bytes
-from usbench.parallel import parallel_map
-from usbench.progress import progress
+from usbench.plumbing.errors import UsbenchError, unknown
+from usbench.plumbing.files import locked, remove_partial_files, write_bytes
+from usbench.plumbing.parallel import parallel_map
+from usbench.plumbing.progress import progress
 from usbench.tasks import get_task
 from usbench.tasks.task import Signal, Task
 

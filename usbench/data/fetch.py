@@ -11,9 +11,9 @@ import requests
 from tqdm import tqdm
 
 from usbench.data.source import Source, open_source
-from usbench.errors import UsbenchError
-from usbench.files import naming
-from usbench.progress import say
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import naming
+from usbench.plumbing.progress import say
 from usbench.tasks.public_images import ListedImage, PublicImages
 
 TIMEOUT_SECONDS = 20

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from usbench.data import store
 from usbench.data.build import require
-from usbench.files import cache_folder, naming
+from usbench.plumbing.files import cache_folder, naming
 from usbench.tasks import get_task
 from usbench.tasks.task import Task
 

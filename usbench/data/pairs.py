@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from usbench.data.targets import FlatTargets, training_targets
-from usbench.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError
 from usbench.randomness import stream
 from usbench.tasks import get_task
 from usbench.tasks.task import Sampler, Task

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from usbench.errors import UsbenchError, some
-from usbench.parallel import parallel_map
-from usbench.progress import progress
+from usbench.plumbing.errors import UsbenchError, some
+from usbench.plumbing.parallel import parallel_map
+from usbench.plumbing.progress import progress
 from usbench.tasks.public_images import ListedImage, pixel_hash
 
 MAX_IMAGE_BYTES = 32 << 20

@@ -16,9 +16,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from usbench.arrays import encode_png
-from usbench.errors import UsbenchError
-from usbench.files import atomic_write, home, sha256_of, write_bytes
+from usbench.formats.arrays import encode_png
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import atomic_write, home, sha256_of, write_bytes
 from usbench.tasks.task import Details, RowKey, Signal, Task
 
 if TYPE_CHECKING:

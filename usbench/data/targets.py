@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from usbench.data import store
 from usbench.data.build import require, simulated_rows
-from usbench.errors import UsbenchError
-from usbench.files import cache_folder, locked, remove_partial_files, write_bytes
-from usbench.progress import progress
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import cache_folder, locked, remove_partial_files, write_bytes
+from usbench.plumbing.progress import progress
 from usbench.tasks.simulated import Simulated
-from usbench.tasks.task import RowKey, Shape, Signal, Task
+from usbench.tasks.task import RowKey, Signal, Task
+from usbench.ultrasound.geometry import Shape
 
 _TARGETS_PER_FILE = 32
 _CHECKSUM_BYTES = 4

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from numpy.typing import NDArray
 
-from usbench.files import atomic_write
+from usbench.plumbing.files import atomic_write
 
 
 def draw_comparison(path: Path, before: NDArray, after: NDArray) -> None:

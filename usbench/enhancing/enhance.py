@@ -7,16 +7,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.arrays import ArrayError
 from usbench.enhancing.images import ImageEnhancer
 from usbench.enhancing.jobs import Job, names_one_file, plan
 from usbench.enhancing.record import Record
 from usbench.enhancing.rf import RfEnhancer
-from usbench.errors import UsbenchError
-from usbench.files import locked, remove_partial_files
+from usbench.formats.arrays import ArrayError
 from usbench.methods import Loaded, Method, Model, as_array, get_method, method_names
-from usbench.progress import progress, say
-from usbench.tasks.task import Shape, Signal
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import locked, remove_partial_files
+from usbench.plumbing.progress import progress, say
+from usbench.tasks.task import Signal
+from usbench.ultrasound.geometry import Shape
 from usbench.version import __version__
 
 DEFAULT_METHODS = {Signal.IMAGE: "swift-zoom", Signal.RF: "swift-rf"}

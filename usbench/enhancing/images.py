@@ -9,12 +9,13 @@ import tifffile
 from numpy.typing import NDArray
 from PIL import Image
 
-from usbench.arrays import ArrayError, encode_png, read_array
 from usbench.enhancing.comparison import draw_comparison
-from usbench.files import atomic_write
+from usbench.formats.arrays import ArrayError, encode_png, read_array
 from usbench.methods import Model
-from usbench.tasks.task import Shape
-from usbench.tasks.zoom import LUMA, WHITE, Zoom
+from usbench.plumbing.files import atomic_write
+from usbench.tasks.zoom import Zoom
+from usbench.ultrasound.geometry import Shape
+from usbench.ultrasound.grey import LUMA, WHITE
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 MAX_INPUT_PIXELS = 64_000_000

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from usbench.enhancing import images, rf_files
 from usbench.enhancing.record import RECORD
-from usbench.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError
 from usbench.tasks.task import Signal
 
 _SIGNALS = dict.fromkeys(images.SUFFIXES, Signal.IMAGE) | dict.fromkeys(

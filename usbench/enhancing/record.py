@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from usbench.files import write_bytes
-from usbench.json_lines import append_line, read_lines
+from usbench.plumbing.files import write_bytes
+from usbench.plumbing.json_lines import append_line, read_lines
 
 RECORD = "enhance.jsonl"
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
-from usbench.arrays import ArrayError
 from usbench.enhancing.comparison import draw_comparison
 from usbench.enhancing.rf_files import (
     LEAST_LINE_SAMPLES,
@@ -18,9 +17,10 @@ from usbench.enhancing.rf_files import (
     read_recording,
     write_recording,
 )
+from usbench.formats.arrays import ArrayError
 from usbench.methods import Model
-from usbench.metrics.rf import envelope, log_compress
-from usbench.progress import progress, say
+from usbench.plumbing.progress import progress, say
+from usbench.ultrasound.envelope import envelope, log_compress
 
 _SAMPLES_PER_CYCLE = 4
 _ECHO_CENTRE = 0.92

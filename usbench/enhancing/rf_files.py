@@ -8,10 +8,10 @@ import numpy as np
 import scipy.io
 from numpy.typing import NDArray
 
-from usbench.arrays import ArrayError, decoding, read_array
-from usbench.errors import some
-from usbench.files import atomic_write
-from usbench.variables import Header, read_mat, read_npz
+from usbench.formats.arrays import ArrayError, decoding, read_array
+from usbench.formats.variables import Header, read_mat, read_npz
+from usbench.plumbing.errors import some
+from usbench.plumbing.files import atomic_write
 
 SUFFIXES = (".npy", ".npz", ".mat")
 LEAST_LINE_SAMPLES = 64

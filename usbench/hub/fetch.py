@@ -9,9 +9,9 @@ from huggingface_hub import HfApi
 from usbench.data import store
 from usbench.data.audit import split_fault
 from usbench.data.build import complete, install_split
-from usbench.errors import UsbenchError
-from usbench.files import sha256_of
 from usbench.hub.repository import Repository
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import sha256_of
 from usbench.tasks import get_task
 from usbench.tasks.task import Task
 

@@ -10,8 +10,8 @@ from huggingface_hub.errors import RevisionNotFoundError
 from usbench.data import store
 from usbench.data.build import default_splits, require
 from usbench.data.card import card
-from usbench.errors import UsbenchError
 from usbench.hub.repository import Repository
+from usbench.plumbing.errors import UsbenchError
 from usbench.tasks import get_task
 from usbench.tasks.public_images import PublicImages
 from usbench.tasks.task import Task

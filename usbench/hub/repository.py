@@ -10,7 +10,7 @@ import huggingface_hub
 from huggingface_hub import errors
 from huggingface_hub.utils import httpx
 
-from usbench.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError
 from usbench.tasks.task import Task
 
 

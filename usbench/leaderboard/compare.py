@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from usbench.errors import UsbenchError, unknown
 from usbench.leaderboard.board import Board
 from usbench.leaderboard.entries import protocol_fault, sample_fault
+from usbench.plumbing.errors import UsbenchError, unknown
 from usbench.scoring.results import Result, read_result
 from usbench.scoring.score import score
 from usbench.tasks import all_tasks, get_task

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import msgspec
 
-from usbench.errors import UsbenchError
-from usbench.files import sha256_of
 from usbench.leaderboard.shelves import Shelf
 from usbench.metrics import DB_CAP
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import sha256_of
 from usbench.scoring.results import Result, Summary, read_result
 from usbench.tasks.task import Task
 

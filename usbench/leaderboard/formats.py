@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from usbench.leaderboard.board import Board
 from usbench.leaderboard.tables import board_tables, papers_tables
-from usbench.table import Table, markdown_table, markdown_text
+from usbench.plumbing.table import Table, markdown_table, markdown_text
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},

@@ -1,7 +1,7 @@
 """Figures printed in papers, under other protocols. They are shown and never ranked."""
 
 from usbench.leaderboard.shelves import project_shelf
-from usbench.settings import Settings, read_settings
+from usbench.plumbing.settings import Settings, read_settings
 from usbench.tasks.task import Task
 
 

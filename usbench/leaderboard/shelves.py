@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from usbench.errors import UsbenchError
-from usbench.files import home, locked, sha256_of, write_bytes
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import home, locked, sha256_of, write_bytes
 
 _VERIFIED = "verified.json"
 _WINDOWS_DEVICES = r"con|prn|aux|nul|com\d|lpt\d"

@@ -6,11 +6,11 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from usbench.errors import UsbenchError, unknown
-from usbench.files import locked, write_bytes
 from usbench.leaderboard.entries import sample_fault
 from usbench.leaderboard.shelves import project_shelf, writable_shelf
 from usbench.methods import ModelInfo, TrainingData
+from usbench.plumbing.errors import UsbenchError, unknown
+from usbench.plumbing.files import locked, write_bytes
 from usbench.scoring.results import Result
 from usbench.tasks import get_task
 

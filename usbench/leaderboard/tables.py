@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from usbench.leaderboard.board import Board, Standing, paired_difference
 from usbench.leaderboard.reported import reported_tables
 from usbench.methods import ModelInfo
+from usbench.plumbing.table import Table
 from usbench.scoring.results import Result, Samples
 from usbench.scoring.statistics import Interval
-from usbench.table import Table
 from usbench.tasks.task import OVERALL, Metric, Task
 
 BLANK = "–"

@@ -6,12 +6,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from usbench.errors import UsbenchError
-from usbench.files import sha256_of
 from usbench.leaderboard.entries import protocol_fault, sample_fault, summary_fault
 from usbench.leaderboard.shelves import Shelf, shelves, writable_shelf
 from usbench.leaderboard.submit import free_path, submit
 from usbench.methods import get_method
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import sha256_of
 from usbench.scoring.evaluate import evaluate
 from usbench.scoring.results import Result, read_result
 from usbench.tasks import get_task

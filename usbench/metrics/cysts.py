@@ -1,12 +1,12 @@
 """Contrast between a cyst and the speckle beside it, on the linear envelope."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.metrics.rf import Grid, envelope
+from usbench.ultrasound.envelope import envelope
+from usbench.ultrasound.geometry import Grid
 
 RATIO_CAP = 100.0
 """What `cnr` and `speckle_snr` give for regions that do not vary."""
@@ -14,15 +14,6 @@ RATIO_CAP = 100.0
 # The beam blurs a cyst's rim, so only its core is measured.
 CORE = 0.7
 _BINS = 256
-
-
-class Cyst(NamedTuple):
-    """A disc, and a disc of plain speckle of the same depth and radius. In metres."""
-
-    x: float
-    z: float
-    radius: float
-    background_x: float
 
 
 def cnr(inside: NDArray, background: NDArray) -> float:

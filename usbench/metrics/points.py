@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import make_interp_spline
 
-from usbench.metrics.rf import Grid, decibels, envelope, ser
+from usbench.metrics.rf import decibels, ser
+from usbench.ultrasound.envelope import envelope
+from usbench.ultrasound.geometry import Grid
 
 SER_WINDOW = 1e-3
 """How far from a target, in depth and sideways, `point_ser` looks."""
@@ -18,19 +19,6 @@ PROFILE_WINDOW = 2e-3
 
 _PEAK_WINDOW = 0.3e-3
 _UPSAMPLING = 8
-
-
-class Point(NamedTuple):
-    x: float
-    z: float
-
-
-class Pair(NamedTuple):
-    """Two equal points at depths `z ± spacing/2`."""
-
-    x: float
-    z: float
-    spacing: float
 
 
 def fwhm(profile: NDArray, peak: int, step: float) -> float:

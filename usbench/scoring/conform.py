@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.arrays import NOT_REAL, ArrayError
-from usbench.tasks.task import Shape, Signal
-from usbench.tasks.zoom import LUMA, WHITE
+from usbench.formats.arrays import NOT_REAL, ArrayError
+from usbench.tasks.task import Signal
+from usbench.ultrasound.geometry import Shape
+from usbench.ultrasound.grey import LUMA, WHITE
 
 _TRANSPOSED = "transposed: rows and columns are swapped"
 _UNIT_SCALE_PEAK = 4

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from usbench.data.build import require
 from usbench.data.store import Row, read_rows
 from usbench.methods import Method, Model
-from usbench.parallel import parallel_map
-from usbench.progress import progress
+from usbench.plumbing.parallel import parallel_map
+from usbench.plumbing.progress import progress
 from usbench.scoring.journal import ScoredRow, journal
 from usbench.scoring.results import Result, make_result
 from usbench.scoring.runner import Runner

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from usbench.arrays import SUFFIXES
-from usbench.errors import UsbenchError
+from usbench.formats.arrays import SUFFIXES
+from usbench.plumbing.errors import UsbenchError
 from usbench.scoring.problems import Problems
 from usbench.scoring.run_file import read_run
 from usbench.tasks import all_tasks

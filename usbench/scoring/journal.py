@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import msgspec
 
-from usbench.files import cache_folder, home, locked
-from usbench.json_lines import append_line, read_lines
+from usbench.plumbing.files import cache_folder, home, locked
+from usbench.plumbing.json_lines import append_line, read_lines
 from usbench.scoring.run_file import RunIdentity
 from usbench.version import __version__
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from usbench.arrays import ArrayError
 from usbench.data.build import require
 from usbench.data.store import read_rows
-from usbench.errors import UsbenchError
-from usbench.files import atomic_write, locked, remove_partial_files
+from usbench.formats.arrays import ArrayError
 from usbench.methods import Method, Model
-from usbench.progress import progress
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import atomic_write, locked, remove_partial_files
+from usbench.plumbing.progress import progress
 from usbench.scoring.conform import conform
 from usbench.scoring.folder import prediction_files
 from usbench.scoring.run_file import RUN_FILE, Run, read_run

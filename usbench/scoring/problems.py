@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from usbench.errors import UsbenchError, some
+from usbench.plumbing.errors import UsbenchError, some
 
 
 class Problems:

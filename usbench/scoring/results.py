@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.errors import UsbenchError
 from usbench.methods import ModelInfo
+from usbench.plumbing.errors import UsbenchError
 from usbench.scoring.statistics import Interval, interval
 from usbench.tasks.task import Task
 from usbench.version import __version__

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from usbench.errors import UsbenchError
-from usbench.files import write_bytes
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import write_bytes
 from usbench.scoring.results import Provenance
 
 RUN_FILE = "run.json"

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.arrays import ArrayError
 from usbench.data.store import Row
-from usbench.errors import UsbenchError
-from usbench.hardware import describe_hardware
+from usbench.formats.arrays import ArrayError
 from usbench.methods import Method, Model, as_array, get_method
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.hardware import describe_hardware
 from usbench.randomness import seed_of
 from usbench.scoring.results import Inference, Provenance
 from usbench.scoring.run_file import RunIdentity

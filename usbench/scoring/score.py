@@ -6,12 +6,12 @@ from pathlib import Path
 
 from numpy.typing import NDArray
 
-from usbench.arrays import PICTURE_SUFFIXES, ArrayError, read_array
 from usbench.data.build import require
 from usbench.data.store import Row, read_rows
-from usbench.errors import UsbenchError
-from usbench.parallel import parallel_map
-from usbench.progress import progress
+from usbench.formats.arrays import PICTURE_SUFFIXES, ArrayError, read_array
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.parallel import parallel_map
+from usbench.plumbing.progress import progress
 from usbench.scoring.conform import channel_axis, conform
 from usbench.scoring.folder import match_files, task_folders
 from usbench.scoring.problems import Problems

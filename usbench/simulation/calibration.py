@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 from numpy.typing import NDArray
 
-from usbench.settings import Settings, read_settings
+from usbench.plumbing.settings import Settings, read_settings
 
 CALIBRATION_FILE = Path(__file__).with_name("calibration.toml")
 GAIN_DEPTHS = (7e-3, 53e-3)

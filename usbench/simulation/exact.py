@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.progress import progress
+from usbench.plumbing.progress import progress
 from usbench.simulation.echoes import Beam
 from usbench.simulation.scan import Scan
 from usbench.simulation.scatterers import Scatterers

@@ -10,8 +10,8 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import fft
 
-from usbench.errors import UsbenchError
-from usbench.progress import say
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.progress import say
 from usbench.randomness import stream
 from usbench.simulation.exact import simulate_exact
 from usbench.simulation.response_tables import WEIGHT_GRID, Layout, cached_tables

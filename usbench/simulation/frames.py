@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.interpolate import CubicSpline
 
-from usbench.metrics.rf import Grid, analytic_signal, log_compress
 from usbench.simulation.calibration import depth_gain
 from usbench.simulation.fast import simulate_fast
 from usbench.simulation.phantoms import Phantom
 from usbench.simulation.pulses import Gaussian, excitation_spectrum
 from usbench.simulation.scan import Scan, load_scan
+from usbench.ultrasound.envelope import analytic_signal, log_compress
+from usbench.ultrasound.geometry import Grid
 
 PICTURE_DEPTHS = (5e-3, 55e-3)
 PIXEL = 0.115e-3

@@ -11,10 +11,9 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 from PIL import Image
 
-from usbench.metrics.cysts import Cyst
-from usbench.metrics.points import Pair, Point
 from usbench.simulation.calibration import point_peak
 from usbench.simulation.scatterers import Scatterers
+from usbench.ultrasound.geometry import Cyst, Pair, Point
 
 OUTLINE_FOLDER = Path(__file__).with_name("outlines")
 PHOTOGRAPHS = {

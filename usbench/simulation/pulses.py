@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.settings import Settings
+from usbench.plumbing.settings import Settings
 from usbench.simulation.units import check_frequency, check_range
 
 

@@ -19,8 +19,8 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import NDArray
 
-from usbench.files import atomic_write, cache_folder
-from usbench.progress import progress, say
+from usbench.plumbing.files import atomic_write, cache_folder
+from usbench.plumbing.progress import progress, say
 from usbench.simulation.echoes import Beam
 from usbench.simulation.scan import Scan
 from usbench.simulation.threads import threaded_map

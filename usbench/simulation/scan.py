@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.errors import UsbenchError, unknown
-from usbench.settings import Settings, read_settings
+from usbench.plumbing.errors import UsbenchError, unknown
+from usbench.plumbing.settings import Settings, read_settings
 from usbench.simulation.pulses import Pulse
 from usbench.simulation.units import check_frequency, check_length, check_range
 

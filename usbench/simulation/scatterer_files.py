@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from usbench.errors import UsbenchError, some
+from usbench.formats.variables import Header, read_mat, read_npz
+from usbench.plumbing.errors import UsbenchError, some
 from usbench.simulation.scatterers import Scatterers
-from usbench.variables import Header, read_mat, read_npz
 
 MAX_SCATTERERS = 20_000_000
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numba
 
-from usbench.parallel import parallel_map
+from usbench.plumbing.parallel import parallel_map
 
 # Numba's count follows CPU affinity and the NUMBA_NUM_THREADS variable.
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]

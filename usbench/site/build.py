@@ -7,8 +7,6 @@ from typing import Any
 
 import msgspec
 
-from usbench.errors import UsbenchError
-from usbench.files import write_bytes
 from usbench.leaderboard.board import Board, Standing
 from usbench.leaderboard.tables import (
     papers_tables,
@@ -17,6 +15,8 @@ from usbench.leaderboard.tables import (
     show_time,
     show_training,
 )
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import write_bytes
 from usbench.scoring.statistics import Interval
 from usbench.site.gallery import gallery
 from usbench.tasks.rf import NarrowBand

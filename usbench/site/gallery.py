@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from usbench.data.build import require
 from usbench.data.store import Row, read_rows
-from usbench.files import cache_folder, write_bytes
 from usbench.leaderboard.board import Board
 from usbench.leaderboard.entries import Tier
 from usbench.leaderboard.shelves import project_shelf
 from usbench.methods import method_names
 from usbench.pictures import display_picture
-from usbench.progress import progress
+from usbench.plumbing.files import cache_folder, write_bytes
+from usbench.plumbing.progress import progress
 from usbench.scoring.conform import conform
 from usbench.scoring.results import Result
 from usbench.scoring.runner import Runner
@@ -94,8 +94,8 @@ def _view(task: Task, row: Row, array: NDArray) -> _View:
 def _rf_curves(frame: NDArray, target: NDArray, row: Row) -> Curves:
     from scipy.signal import welch
 
-    from usbench.metrics.rf import envelope
     from usbench.simulation import benchmark_grid, benchmark_scan
+    from usbench.ultrasound.envelope import envelope
 
     def curve(x: NDArray, power: NDArray, reference: NDArray) -> list[tuple[float, float]]:
         decibels = 10 * np.log10(np.maximum(power / reference.max(), 1e-6, dtype=np.float64))

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.metadata import entry_points
 
-from usbench.errors import unknown
+from usbench.plumbing.errors import unknown
 from usbench.tasks.clinical_tasks import ZOOM_BUSI, ZOOM_USENHANCE
 from usbench.tasks.phantom_tasks import RF_RESOLUTION, RF_SPECKLE, ZOOM_SIM
 from usbench.tasks.task import Task

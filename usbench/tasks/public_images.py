@@ -9,7 +9,7 @@ from pathlib import Path
 
 from numpy.typing import NDArray
 
-from usbench.files import sha256_of
+from usbench.plumbing.files import sha256_of
 from usbench.tasks.task import LITE_SUFFIX, Target
 
 LITE_SIDE = 240

@@ -10,8 +10,9 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from usbench.settings import Settings
-from usbench.tasks.task import Details, Metric, Shape
+from usbench.plumbing.settings import Settings
+from usbench.tasks.task import Details, Metric
+from usbench.ultrasound.geometry import Shape
 
 FRAME_SHAPE = (1536, 128)
 

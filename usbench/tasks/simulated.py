@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.files import sha256_of
+from usbench.plumbing.files import sha256_of
 from usbench.randomness import stream
-from usbench.tasks.task import LITE_SUFFIX, Details, RowKey, Shape, Target
+from usbench.tasks.task import LITE_SUFFIX, Details, RowKey, Target
+from usbench.ultrasound.geometry import Shape
 
 _PROJECTIONS = 3
 _FLOAT_TOLERANCE = 1e-4

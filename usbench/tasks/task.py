@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.errors import UsbenchError, unknown
+from usbench.plumbing.errors import UsbenchError, unknown
 from usbench.randomness import stream
+from usbench.ultrasound.geometry import Shape
 
-Shape = tuple[int, int]
 Details = Mapping[str, Any]
 """The values of a row's task-specific columns."""
 

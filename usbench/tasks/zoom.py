@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from usbench.settings import Fraction, Settings
-from usbench.tasks.task import Column, Details, Metric, Shape
+from usbench.plumbing.settings import Fraction, Settings
+from usbench.tasks.task import Column, Details, Metric
+from usbench.ultrasound.geometry import Shape
+from usbench.ultrasound.grey import WHITE
 
-WHITE = 255
-LUMA = np.array([19595, 38470, 7471])
-"""Pillow's weights of red, green and blue, in 65536ths, by which the targets became grey."""
 _PROBES = 2048
 """Pixels from which one is drawn for a patch. Weighing them all would take longer than a step."""
 

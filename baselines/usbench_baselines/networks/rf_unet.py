@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from usbench.tasks.task import Shape
+from usbench.ultrasound.geometry import Shape
 from usbench_baselines.networks.convolutional import UNet
 from usbench_baselines.networks.layers import conv3
 from usbench_baselines.networks.tiles import Tiling, in_tiles

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, structs
 from torch import nn
 
-from usbench.settings import Settings
+from usbench.plumbing.settings import Settings
 from usbench.tasks.task import Signal
 from usbench_baselines.networks.convolutional import DenseEncoder, ResidualEncoder, UNet
 from usbench_baselines.networks.liif import Liif, LiifDecoder

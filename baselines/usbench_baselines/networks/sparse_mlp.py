@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from usbench.parallel import parallel_map
+from usbench.plumbing.parallel import parallel_map
 
 _ROWS_A_JOB = 8192
 _kernel = numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})

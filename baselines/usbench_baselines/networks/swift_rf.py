@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from usbench.tasks.task import Shape
+from usbench.ultrasound.geometry import Shape
 from usbench_baselines.networks.band import (
     TABLE_GAIN,
     Band,

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from usbench.errors import UsbenchError
-from usbench.tasks.task import Shape
+from usbench.plumbing.errors import UsbenchError
+from usbench.ultrasound.geometry import Shape
 from usbench_baselines.networks.layers import GREY, Stem, conv3
 from usbench_baselines.networks.tiles import Tiling, each_tile, output_centres
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from usbench.progress import progress
+from usbench.plumbing.progress import progress
 
 T = TypeVar("T")
 

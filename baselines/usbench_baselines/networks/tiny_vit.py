@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from usbench.tasks.rf import FRAME_SHAPE
-from usbench.tasks.task import Shape
+from usbench.ultrasound.geometry import Shape
 from usbench_baselines.networks import spectrogram
 from usbench_baselines.networks.layers import attend
 from usbench_baselines.networks.tiles import Tiling, in_tiles

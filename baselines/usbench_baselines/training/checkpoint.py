@@ -8,9 +8,9 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
-from usbench.errors import UsbenchError, some
-from usbench.files import remove_partial_files
 from usbench.methods import ModelInfo
+from usbench.plumbing.errors import UsbenchError, some
+from usbench.plumbing.files import remove_partial_files
 from usbench_baselines.tensor_files import read_tensors, write_tensors
 from usbench_baselines.training.curriculum import Curriculum
 from usbench_baselines.training.optimiser import Optimiser

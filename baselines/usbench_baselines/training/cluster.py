@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed, nn
 
-from usbench.errors import UsbenchError
-from usbench.hardware import describe_hardware
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.hardware import describe_hardware
 from usbench_baselines.devices import pick_device
 
 T = TypeVar("T")

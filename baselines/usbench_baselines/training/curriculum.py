@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from usbench.settings import Fraction, Settings
+from usbench.plumbing.settings import Fraction, Settings
 from usbench_baselines.networks.settings import Positive
 
 _SEPARATE = ("magnitude", "phase")

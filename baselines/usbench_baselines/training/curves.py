@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from usbench.files import atomic_write
+from usbench.plumbing.files import atomic_write
 from usbench.tasks.task import Task
 from usbench_baselines.training.checkpoint import State
 

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from usbench.data.pairs import TrainingPairs
-from usbench.errors import UsbenchError
-from usbench.progress import progress, say
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.progress import progress, say
 from usbench.randomness import seed_of
 from usbench.tasks.task import Task
 from usbench_baselines.devices import has_fast_bfloat16

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from usbench.settings import Settings
+from usbench.plumbing.settings import Settings
 from usbench_baselines.networks.settings import Positive
 from usbench_baselines.networks.spectrogram import to_complex, to_polar
 from usbench_baselines.training.curriculum import CurriculumSettings

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from usbench.errors import unknown
-from usbench.settings import Fraction, Settings, read_settings
+from usbench.plumbing.errors import unknown
+from usbench.plumbing.settings import Fraction, Settings, read_settings
 from usbench_baselines.networks.settings import (
     LiifSettings,
     NetworkSettings,

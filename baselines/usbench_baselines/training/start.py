@@ -5,8 +5,8 @@ from pathlib import Path
 from msgspec import structs
 from torch import Tensor
 
-from usbench.errors import UsbenchError
 from usbench.methods import ModelInfo
+from usbench.plumbing.errors import UsbenchError
 from usbench_baselines.trained import read_network
 from usbench_baselines.training.checkpoint import Identity, State, module_tensors, open_run
 from usbench_baselines.weights import WEIGHTS, weights_path

@@ -6,10 +6,10 @@ from pathlib import Path
 import usbench
 from usbench.data.build import default_splits
 from usbench.data.pairs import TrainingPairs
-from usbench.errors import UsbenchError
-from usbench.files import locked
 from usbench.methods import Method, ModelInfo, Training
-from usbench.progress import say
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.files import locked
+from usbench.plumbing.progress import say
 from usbench.tasks import get_task
 from usbench.tasks.task import Task
 from usbench.tasks.zoom import ZoomPatches

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from usbench.errors import UsbenchError, command_line
 from usbench.methods import Training
+from usbench.plumbing.errors import UsbenchError, command_line
 from usbench.tasks.task import Task
 
 WEIGHTS = "model.safetensors"

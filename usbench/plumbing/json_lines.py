@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from usbench.files import naming
+from usbench.plumbing.files import naming
 
 T = TypeVar("T")
 

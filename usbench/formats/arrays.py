@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from usbench.variables import Header, npy_header, read_mat
+from usbench.formats.variables import Header, npy_header, read_mat
 
 ShapeCheck = Callable[[tuple[int, ...]], object]
 

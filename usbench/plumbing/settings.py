@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
-from usbench.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError
 
 T = TypeVar("T")
 Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]

@@ -12,7 +12,7 @@ from typing import BinaryIO
 import platformdirs
 from filelock import FileLock, Timeout
 
-from usbench.progress import say
+from usbench.plumbing.progress import say
 
 PARTIAL_SUFFIX = ".partial"
 

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import torch
 from numpy.typing import NDArray
 
-from usbench.errors import UsbenchError
 from usbench.methods import Loaded, ModelInfo
-from usbench.tasks.task import Shape
-from usbench.tasks.zoom import WHITE
+from usbench.plumbing.errors import UsbenchError
+from usbench.ultrasound.geometry import Shape
+from usbench.ultrasound.grey import WHITE
 
 
 def from_torch(

@@ -14,8 +14,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from usbench.errors import UsbenchError, unknown
-from usbench.tasks.task import Shape, Signal, Task
+from usbench.plumbing.errors import UsbenchError, unknown
+from usbench.tasks.task import Signal, Task
+from usbench.ultrasound.geometry import Shape
 
 TrainingData = Literal["official", "extra", "none"]
 

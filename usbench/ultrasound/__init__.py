@@ -1,0 +1,1 @@
+"""The terms of the field that the simulator, the metrics and the tasks share."""
