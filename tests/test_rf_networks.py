@@ -1,20 +1,15 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from safetensors.numpy import load_file
 from scipy.signal import ShortTimeFFT, get_window
 
-from support import cli, killed_at_rename, stirred
+from support import stirred
 from usbench.simulation import with_excitation
 from usbench_baselines.networks import rf_unet, spectrogram, swift_rf, tiny_vit
 from usbench_baselines.networks.band import BandEstimator, wide_log_spectrum
 from usbench_baselines.networks.settings import RfUnetSettings, SwiftRfSettings, TinyVitSettings
-from usbench_baselines.tensor_files import read_tensors
-from usbench_baselines.training.checkpoint import State
 from usbench_baselines.training.curriculum import Curriculum, CurriculumSettings
 from usbench_baselines.training.losses import Polar
 
@@ -93,9 +88,10 @@ def test_the_three_losses(wrap, phase_error):
     batch = {"target": noise(1, 1, 200, 2)}
     magnitude, phase = spectrogram.to_polar(batch["target"]).unbind(1)
     predicted = torch.stack([2 * magnitude, phase + 2 * np.pi - 0.1], 1)
-    losses = Polar(CurriculumSettings(1), wrap)(lambda batch: predicted, batch)
+    losses = Polar(CurriculumSettings(1), wrap)(lambda batch: predicted, batch, None)
     power = magnitude.square().mean().item()
     expected = [power, phase_error**2, power * abs(2 * np.exp(-0.1j) - 1) ** 2]
+    expected.append((expected[0] + expected[1]) / 2)
     assert [value.item() for value in losses.values()] == pytest.approx(expected, rel=1e-3)
 
 
@@ -173,46 +169,3 @@ def test_swift_rfs_seams_are_far_below_its_error(monkeypatch):
     monkeypatch.setattr(swift_rf, "AXIAL", swift_rf.Tiling(6000))
     monkeypatch.setattr(swift_rf, "LATERAL", swift_rf.Tiling(300))
     assert 0 < (network.predict(frame, frame.shape) - tiled).abs().max() < 0.01 * tiled.std()
-
-
-RECIPE = """
-task = "rf-speckle"
-network = { kind = "tiny-vit", width = 16, heads = 2, encoder_layers = 1, corrections = true }
-pairs = { targets = 2, lines = 1, conditions = ["clean"] }
-loss = { kind = "polar", wrap_phase = true, curriculum = { epoch_steps = 3 } }
-schedule = { steps = 20, batch = 2, learning_rate = 1e-2 }
-validation = { every = 10, conditions = ["clean"], targets = 1 }
-"""
-
-
-def test_a_killed_run_resumes_its_curriculum_in_mid_epoch():
-    Path("recipe.toml").write_text(RECIPE)
-    train = "train-baseline", "tiny-vit", "--recipe", "recipe.toml", "--device", "cpu", "--out"
-    cli(*train, "whole")
-    killed_at_rename(3, *train, "cut")
-    assert "resuming at step 10" in cli(*train, "cut").stderr
-    paths = [Path(folder, "checkpoint.safetensors") for folder in ("whole", "cut")]
-    np.testing.assert_equal(*map(load_file, paths))
-    whole, cut = (read_tensors(path, State, "a checkpoint")[0] for path in paths)
-    assert cut.curriculum == whole.curriculum
-    assert cut.loss_weights["complex"][-1][1] > 0
-    assert cut.validation["clean"][-1][1] > 0.5
-
-
-@pytest.mark.parametrize(
-    ("method", "typed", "cause"),
-    [
-        (
-            "tiny-vit",
-            ('"polar", wrap_phase = true, curriculum = { epoch_steps = 3 }', '"l1"'),
-            "polar",
-        ),
-        ("tiny-vit", ("targets = 2", 'targets = "all"'), "targets"),
-        ("rdstn", ("rf-speckle", "zoom-sim"), "its network is for rf tasks"),
-    ],
-)
-def test_a_recipe_whose_parts_do_not_fit_is_explained(method, typed, cause):
-    Path("recipe.toml").write_text(RECIPE.replace(*typed))
-    message = cli("train-baseline", method, "--recipe", "recipe.toml", ok=False).stderr
-    assert "recipe.toml" in message
-    assert cause in message

@@ -12,14 +12,16 @@ import datasets
 import numpy as np
 import pytest
 import torch
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 import usbench
-from support import TINY, cli, command, killed_at_rename, serving
+from support import TINY, cli, command, contents, killed_at_rename, needs_muon, serving
 from usbench.methods import get_method
 from usbench_baselines.training import losses
+from usbench_baselines.training.batches import load_batches
+from usbench_baselines.training.cluster import Cluster
 from usbench_baselines.training.optimiser import Optimiser
-from usbench_baselines.training.recipe import Schedule
+from usbench_baselines.training.recipe import Schedule, read_recipe
 
 RECIPE = """
 task = "zoom-tiny"
@@ -93,15 +95,18 @@ def test_download_train_score_and_load_as_a_user_types_them(source, empty_home, 
     assert len(datasets.load_dataset(f"{empty_home}/{TINY}", split="test")) == 16
 
 
-@pytest.mark.parametrize("muon", ["false", "true"])
+@pytest.mark.parametrize("muon", ["false", pytest.param("true", marks=needs_muon)])
 def test_a_killed_run_resumes_to_the_same_weights(muon, recipe):
-    recipe.write_text(RECIPE.replace("[schedule]", f"[schedule]\nmuon = {muon}"))
+    recipe.write_text(
+        RECIPE.replace("[schedule]", f"[schedule]\nmuon = {muon}\nmuon_linear = {muon}")
+    )
     usbench.training_pairs(TINY)
     killed_at_rename(3, *TRAIN)
     assert "resuming at step 4" in cli(*TRAIN).stderr
     assert_same_as_a_whole_run()
 
 
+@needs_muon
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
 def test_muon_steps_along_the_gradient_made_orthogonal(layout):
     torch.manual_seed(0)
@@ -115,21 +120,42 @@ def test_muon_steps_along_the_gradient_made_orthogonal(layout):
     assert (left.T @ step @ right.T - torch.eye(8)).abs().max() < 0.35
 
 
+@needs_muon
+def test_muon_linear_takes_the_linear_layers_that_are_not_narrow():
+    layers = [torch.nn.Linear(4, 8), torch.nn.Linear(8, 5), torch.nn.Linear(5, 1)]
+    network = torch.nn.Sequential(*layers)
+    optimiser = Optimiser(network, Schedule(1, 1, 1, muon_linear=True))
+    network(torch.ones(4)).backward()
+    optimiser.step(0.01)
+    assert [n for n, state in optimiser.moments().items() if "momentum_buffer" in state] == [2]
+
+
+@pytest.mark.parametrize("key", ["muon", "muon_linear"])
+def test_a_torch_without_muon_is_named(key, recipe, monkeypatch):
+    monkeypatch.delattr(torch.optim, "Muon", raising=False)
+    recipe.write_text(RECIPE.replace("[schedule]", f"[schedule]\n{key} = true"))
+    assert "needs torch 2.9" in cli(*TRAIN, ok=False).stderr
+
+
 def at_step(step, action, patch):
     calls, original = [], losses.L1.__call__
 
-    def loss(self, network, batch):
+    def loss(*arguments):
         calls.append(None)
-        figures = original(self, network, batch)
+        figures = original(*arguments)
         return (action(figures) or figures) if len(calls) == step else figures
 
     patch.setattr(losses.L1, "__call__", loss)
 
 
-def test_ctrl_c_loses_nothing():
+def stopped(*arguments):
     with pytest.MonkeyPatch.context() as patch:
         at_step(6, lambda figures: signal.raise_signal(signal.SIGINT), patch)
-        assert "Run the same command" in cli(*TRAIN, ok=False).stderr
+        assert "Run the same command" in cli(*TRAIN, *arguments, ok=False).stderr
+
+
+def test_ctrl_c_loses_nothing():
+    stopped()
     assert "resuming at step 6" in cli(*TRAIN).stderr
     assert_same_as_a_whole_run()
 
@@ -154,6 +180,73 @@ def test_a_run_starts_from_an_earlier_ones_weights_and_counts_its_steps(recipe):
     assert (info.steps, info.recipe) == (24, "recipe.toml + recipe.toml")
     recipe.write_text(f'start_from = "first"{RECIPE}'.replace("channels = 8", "channels = 4"))
     assert "not of this recipe's network" in cli(*TRAIN, "--out", "other", ok=False).stderr
+
+
+def test_a_run_resumes_without_its_first_weights_but_not_with_others(recipe):
+    cli(*TRAIN, "--steps", 1, "--out", "first")
+    recipe.write_text(f'start_from = "first"{RECIPE}')
+    stopped()
+    Path("first").rename("moved")
+    shutil.copytree(RUN, "copy")
+    assert "resuming at step 6" in cli(*TRAIN).stderr
+    assert get_method("rdstn").load(RUN, "cpu").info.steps == 13
+
+    shutil.copytree(RUN, "first")
+    assert "start_from is weights" in cli(*TRAIN, "--out", "copy", ok=False).stderr
+    recipe.write_text(f'start_from = "moved"{RECIPE}')
+    assert "resuming at step 6" in cli(*TRAIN, "--out", "copy").stderr
+    assert_same_as_a_whole_run()
+
+
+def test_what_decides_nothing_may_change_on_resuming(recipe):
+    stopped()
+    changed = RECIPE.replace("every = 4", "every = 7").replace('["x2"]', '["x1.6"]')
+    recipe.write_text(changed.replace("[pairs]", "[pairs]\naugment = true\nscale = [1, 4]"))
+    assert "Step 7: validation gain over bicubic: x1.6" in cli(*TRAIN).stderr
+    recipe.write_text(RECIPE)
+    assert_same_as_a_whole_run()
+
+
+@pytest.mark.parametrize("processes", [2, 4])
+def test_whole_patches_do_not_depend_on_the_number_of_processes(processes):
+    pairs, cpu = usbench.training_pairs(TINY, patch=12, length=12, seed=0), torch.device("cpu")
+    shares = [
+        load_batches(pairs, 4, range(3), Cluster(cpu, n, processes)) for n in range(processes)
+    ]
+    for whole, *parts in zip(torch.utils.data.DataLoader(pairs, 4), *shares, strict=True):
+        assert torch.equal(torch.cat([part["target"] for part in parts]), whole["target"])
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "checkpoint.safetensors", "loss.png"])
+def test_overwrite_spares_files_that_usbench_did_not_write(name):
+    RUN.mkdir(parents=True)
+    save_file({"theirs": np.ones(3)}, RUN / name)
+    assert name in cli(*TRAIN, "--overwrite", ok=False).stderr
+    assert list(load_file(RUN / name)) == ["theirs"]
+
+
+def test_overwrite_keeps_the_old_run_until_the_new_one_has_a_checkpoint():
+    cli(*TRAIN, "--steps", 1)
+    before = contents(RUN)
+    with pytest.MonkeyPatch.context() as patch:
+        at_step(1, lambda figures: {"loss": figures["loss"] * np.nan}, patch)
+        cli(*TRAIN, "--overwrite", ok=False)
+    assert contents(RUN) == before
+    stopped("--overwrite")
+    assert not (RUN / "model.safetensors").exists()
+
+
+def test_a_recipe_extends_a_shipped_one_or_a_file_beside_it(recipe):
+    Path("mine").mkdir()
+    Path("mine/a.toml").write_text('extends = "paper"\nloss = { kind = "log-mse", floor = 3 }')
+    Path("mine/b.toml").write_text('extends = "a.toml"\nloss.floor = 5\nschedule.batch = 2')
+    Path("mine/c.toml").write_text('extends = "b.toml"\nloss.kind = "l1"')
+    b, c = (read_recipe(Path("mine", name), method="rdstn") for name in ("b.toml", "c.toml"))
+    assert (b.loss, c.loss) == (losses.LogMse(5), losses.L1())
+    assert (c.schedule.batch, c.schedule.steps, c.network.encoder.width) == (2, 695_000, 96)
+    for name, cause in [("recipe.toml", "extends itself"), ("cpus", "Did you mean cpu?")]:
+        recipe.write_text(f'extends = "{name}"')
+        assert cause in cli(*TRAIN, ok=False).stderr
 
 
 def test_a_different_run_is_never_overwritten():

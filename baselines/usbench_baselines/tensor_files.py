@@ -51,6 +51,16 @@ def read_tensors(path: Path, kind: type[H], what: str) -> tuple[H, dict[str, NDA
     return header, tensors
 
 
+def check_replaceable(path: Path) -> None:
+    """Other libraries use the same file names. Even a damaged file of ours opens with our key."""
+    with path.open("rb") as file:
+        if b'"usbench":' not in file.read(64):
+            raise UsbenchError(
+                f"{path} was not written by usbench, which will not replace it. "
+                "Move it, or choose another --out."
+            )
+
+
 def _checksum(tensors: Mapping[str, NDArray]) -> int:
     total = 0
     for name in sorted(tensors):

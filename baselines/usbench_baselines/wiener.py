@@ -11,7 +11,7 @@ from scipy import fft, ndimage
 
 from usbench.data.targets import training_targets
 from usbench.methods import Loaded, Method, ModelInfo, Training
-from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError, unknown
 from usbench.plumbing.files import sha256_of
 from usbench.plumbing.hardware import describe_hardware
 from usbench.plumbing.parallel import parallel_map
@@ -20,7 +20,7 @@ from usbench.randomness import stream
 from usbench.tasks import get_task
 from usbench.tasks.task import Condition, Signal
 from usbench.ultrasound.geometry import Shape
-from usbench_baselines.tensor_files import read_tensors, write_tensors
+from usbench_baselines.tensor_files import check_replaceable, read_tensors, write_tensors
 from usbench_baselines.weights import WEIGHTS, announce, check_method, run_folder, weights_path
 
 _FRAMES = 256
@@ -72,6 +72,8 @@ def _wiener(name: str, lateral: bool) -> Method:
         check_method(path, header.method, name)
 
         def model(input: NDArray, *, shape: Shape, condition: str) -> NDArray:
+            if condition not in filters:
+                raise unknown(f"{name} filter in {path} for the condition", condition, filters)
             return apply_filter(input, stretch_filter(filters[condition].astype(np.float32), shape))
 
         return Loaded(model, msgspec.structs.replace(header.info, weights_sha256=sha256_of(path)))
@@ -82,8 +84,10 @@ def _wiener(name: str, lateral: bool) -> Method:
         path = run_folder(name, task, request) / WEIGHTS
         if request.recipe != Training.recipe:
             raise UsbenchError(f"{name} is fitted in closed form and has no recipes.")
-        if path.exists() and not request.overwrite:
-            raise UsbenchError(f"{path} exists. Choose another --out, or pass --overwrite.")
+        if path.exists():
+            check_replaceable(path)
+            if not request.overwrite:
+                raise UsbenchError(f"{path} exists. Choose another --out, or pass --overwrite.")
         frames = training_targets(task, request.steps or _FRAMES).open()
 
         def fit(condition: Condition) -> NDArray:

@@ -30,10 +30,14 @@ class TrainingPairs:
 
     def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
         """The pairs of one batch, which stack. A DataLoader calls this."""
+        return self.part_of_batch(indices, slice(None))
+
+    def part_of_batch(self, indices: Sequence[int], part: slice) -> list[dict[str, Any]]:
+        """That `part` of the batch of `indices`, for a process that shares it with others."""
         if not all(0 <= index < self._length for index in indices):
             raise IndexError(f"there are {self._length} pairs")
         seed = secrets.randbits(64) if self._seed is None else self._seed
-        return [self._pair(seed, index, indices[0]) for index in indices]
+        return [self._pair(seed, index, indices[0]) for index in indices[part]]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_targets"}

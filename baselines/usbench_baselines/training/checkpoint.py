@@ -1,24 +1,21 @@
-"""A run's folder: its checkpoint, and the refusal to touch another run's."""
+"""A run's checkpoint: all that it needs to carry on."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import torch
 from torch import Tensor, nn
 
 from usbench.methods import ModelInfo
-from usbench.plumbing.errors import UsbenchError, some
-from usbench.plumbing.files import remove_partial_files
 from usbench_baselines.tensor_files import read_tensors, write_tensors
-from usbench_baselines.training.curriculum import Curriculum
+from usbench_baselines.training.losses import LossState
 from usbench_baselines.training.optimiser import Optimiser
 from usbench_baselines.training.recipe import Recipe
-from usbench_baselines.weights import WEIGHTS
 
 CHECKPOINT = "checkpoint.safetensors"
 CURVE = "loss.png"
+
+Curves = dict[str, list[tuple[int, float]]]
 
 
 class Identity(msgspec.Struct, frozen=True):
@@ -36,13 +33,13 @@ class State(msgspec.Struct):
     seconds: float = 0
     loading_seconds: float = 0
     earlier: ModelInfo | None = None
-    """Of the weights that the run started from."""
-    training: dict[str, list[tuple[int, float]]] = {}
+    """Describes the weights that the run started from."""
+    training: Curves = {}
     """Each figure of the loss, by step."""
-    curriculum: Curriculum | None = None
-    loss_weights: dict[str, list[tuple[int, float]]] = {}
-    """The curriculum's, by step."""
-    validation: dict[str, list[tuple[int, float]]] = {}
+    loss: LossState = msgspec.field(default=None, name="curriculum")
+    loss_weights: Curves = {}
+    """The weight of each term of the loss, by step."""
+    validation: Curves = {}
     """Each condition's gain over the reference, by step."""
 
 
@@ -66,30 +63,6 @@ def restore(tensors: dict[str, Tensor], module: nn.Module, optimiser: Optimiser)
     optimiser.restore({int(index): values for index, values in owned.items()})
 
 
-def open_run(folder: Path, identity: Identity, overwrite: bool) -> tuple[State, dict[str, Tensor]]:
-    """Where the run stands, with no tensors for a new one."""
-    remove_partial_files(folder)
-    advice = "Choose another --out, or pass --overwrite to start again."
-    if overwrite:
-        for name in (WEIGHTS, CURVE, CHECKPOINT):
-            (folder / name).unlink(missing_ok=True)
-    if not (folder / CHECKPOINT).exists():
-        if (folder / WEIGHTS).exists():
-            raise UsbenchError(f"{folder / WEIGHTS} is from another run. {advice}")
-        return State(identity), {}
-    try:
-        state, tensors = read_tensors(folder / CHECKPOINT, State, "a checkpoint")
-    except UsbenchError as error:
-        raise UsbenchError(f"{error} {advice}") from error
-    theirs, ours = (msgspec.json.decode(msgspec.json.encode(x)) for x in (state.identity, identity))
-    if theirs != ours:
-        raise UsbenchError(f"{folder} holds another run ({some(_changes(theirs, ours))}). {advice}")
+def read_checkpoint(folder: Path) -> tuple[State, dict[str, Tensor]]:
+    state, tensors = read_tensors(folder / CHECKPOINT, State, "a checkpoint")
     return state, {name: torch.tensor(value) for name, value in tensors.items()}
-
-
-def _changes(theirs: Any, ours: Any, name: str = "") -> Iterator[str]:
-    if isinstance(theirs, dict) and isinstance(ours, dict):
-        for key in theirs | ours:
-            yield from _changes(theirs.get(key), ours.get(key), key)
-    elif theirs != ours:
-        yield f"{name} is {theirs}, not {ours}"

@@ -1,4 +1,4 @@
-"""The picture of a run: its loss, any curriculum's weights, and its validation gain."""
+"""The picture of a run: its loss, the weights of its terms, and its validation gain."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from usbench_baselines.training.checkpoint import State
 
 def draw_curves(path: Path, state: State, task: Task) -> None:
     panels = {"training": state.training}
-    if state.curriculum:
+    if state.loss_weights:
         panels["weights of the losses"] = state.loss_weights
     panels[f"validation gain over {task.reference}, dB"] = state.validation
     figure = Figure((5 * len(panels), 3.5), layout="constrained")

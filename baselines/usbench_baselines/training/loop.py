@@ -5,14 +5,13 @@ import signal
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
 
 from usbench.data.pairs import TrainingPairs
 from usbench.plumbing.errors import UsbenchError
@@ -21,13 +20,14 @@ from usbench.randomness import seed_of
 from usbench.tasks.task import Task
 from usbench_baselines.devices import has_fast_bfloat16
 from usbench_baselines.trained import as_model
-from usbench_baselines.training.checkpoint import CURVE, State, restore, save_checkpoint
+from usbench_baselines.training.batches import load_batches
+from usbench_baselines.training.checkpoint import CURVE, Curves, State, restore, save_checkpoint
 from usbench_baselines.training.cluster import Cluster
-from usbench_baselines.training.curriculum import Curriculum
 from usbench_baselines.training.curves import draw_curves
-from usbench_baselines.training.losses import Batch, Polar
+from usbench_baselines.training.losses import Batch
 from usbench_baselines.training.optimiser import Optimiser
 from usbench_baselines.training.validation import Validator
+from usbench_baselines.weights import WEIGHTS
 
 CHECKPOINT_SECONDS = 60
 _CURVE_POINTS = 200
@@ -44,8 +44,6 @@ class Loop:
         self.optimiser = Optimiser(self.network, self.schedule)
         if saved:
             restore(saved, self.network, self.optimiser)
-        if isinstance(self.recipe.loss, Polar) and not state.step:
-            state.curriculum = Curriculum()
         self._wrapped = cluster.wrap(self.network)
         self._mixed = has_fast_bfloat16(cluster.device)
         self._recent: dict[str, list[float]] = defaultdict(list)
@@ -54,7 +52,8 @@ class Loop:
         """To the last step. Ctrl-C saves a checkpoint, and then raises KeyboardInterrupt."""
         state, steps, leads = self.state, self.schedule.steps, self.cluster.leads
         validator = Validator(self.task, self.recipe.validation) if leads else None
-        bar = progress(self._batches(pairs), "Training", steps, "step", state.step, quiet=not leads)
+        batches = load_batches(pairs, self.schedule.batch, range(state.step, steps), self.cluster)
+        bar = progress(batches, "Training", steps, "step", state.step, quiet=not leads)
         saved_at = ticked = time.monotonic()
         with _interruptions() as interrupted:
             for batch in bar:
@@ -65,8 +64,7 @@ class Loop:
                     self._record(state.training, {k: fmean(v) for k, v in self._recent.items()})
                     bar.set_postfix(loss=state.training["loss"][-1][1], refresh=False)
                     self._recent.clear()
-                    if state.curriculum:
-                        self._record(state.loss_weights, state.curriculum.weights)
+                    self._record(state.loss_weights, self.recipe.loss.weights(state.loss))
                 due = state.step % self.recipe.validation.every == 0 or state.step == steps
                 if validator and due:
                     self._validate(validator)
@@ -74,20 +72,12 @@ class Loop:
                     self._save()
                     saved_at = time.monotonic()
                 if stop:
-                    say(f"Stopped at step {state.step}. Run the same command to resume.")
+                    say(
+                        f"Stopped at step {state.step}. Run the same command to resume, "
+                        "leaving out any --overwrite."
+                    )
                     raise KeyboardInterrupt
                 ticked = time.monotonic()
-
-    def _batches(self, pairs: TrainingPairs) -> DataLoader:
-        size, share = self.schedule.batch, self.schedule.batch // self.cluster.size
-        first = self.state.step * size + self.cluster.rank * share
-        on_gpu = self.cluster.device.type == "cuda"
-        return DataLoader(
-            pairs,  # type: ignore[arg-type]
-            batch_sampler=(list(range(n, n + share)) for n in range(first, len(pairs), size)),
-            num_workers=4 * on_gpu,
-            pin_memory=on_gpu,
-        )
 
     def _step(self, batch: Batch, interrupted: threading.Event) -> bool:
         """Returns whether any process was interrupted."""
@@ -96,14 +86,11 @@ class Loop:
         # A network is never told the condition.
         batch = {k: v.to(device, non_blocking=True) for k, v in batch.items() if k != "condition"}
         with torch.autocast(device.type, torch.bfloat16, self._mixed):
-            figures = self.recipe.loss(self._wrapped, batch)
-        if state.curriculum:
-            weighted = [weight * figures[name] for name, weight in state.curriculum.weights.items()]
-            figures["loss"] = torch.stack(weighted).sum()
+            figures = self.recipe.loss(self._wrapped, batch, state.loss)
         self.network.zero_grad()
         figures["loss"].backward()
         limit = self.schedule.clip_norm or math.inf
-        norm = nn.utils.clip_grad_norm_(self.network.parameters(), limit, foreach=True)
+        norm = nn.utils.clip_grad_norm_(self.network.parameters(), limit)
         flag = norm.new_tensor(interrupted.is_set())
         shared = torch.stack([flag, norm, *figures.values()]).detach()
         stop, *values = self.cluster.mean(shared).tolist()
@@ -117,8 +104,7 @@ class Loop:
         means = dict(zip(figures, values[1:], strict=True))
         for name, value in means.items():
             self._recent[name].append(value)
-        if state.curriculum and isinstance(self.recipe.loss, Polar):
-            state.curriculum.observe(means, state.step, self.recipe.loss.curriculum)
+        state.loss = self.recipe.loss.after(state.loss, means, state.step)
         return stop > 0
 
     def _validate(self, validator: Validator) -> None:
@@ -133,12 +119,14 @@ class Loop:
         listed = ", ".join(f"{name} {gain:+.2f} dB" for name, gain in gains.items())
         say(f"Step {self.state.step}: validation gain over {self.task.reference}: {listed}")
 
-    def _record(self, curves: dict[str, list[tuple[int, float]]], values: dict[str, float]) -> None:
+    def _record(self, curves: Curves, values: Mapping[str, float]) -> None:
         for name, value in values.items():
             curves.setdefault(name, []).append((self.state.step, value))
 
     def _save(self) -> None:
         save_checkpoint(self.folder, self.state, self.network, self.optimiser)
+        # Any weights here are of the run that --overwrite has now replaced.
+        (self.folder / WEIGHTS).unlink(missing_ok=True)
         draw_curves(self.folder / CURVE, self.state, self.task)
 
 

@@ -1,4 +1,6 @@
-"""The `[loss]` table of a recipe. A loss gives one figure, `loss`, or terms for a curriculum."""
+"""The `[loss]` table of a recipe. A loss that changes as a run goes on owns its state."""
+
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
@@ -6,45 +8,71 @@ from torch import Tensor, nn
 from usbench.plumbing.settings import Settings
 from usbench_baselines.networks.settings import Positive
 from usbench_baselines.networks.spectrogram import to_complex, to_polar
-from usbench_baselines.training.curriculum import CurriculumSettings
+from usbench_baselines.training.curriculum import Curriculum, CurriculumSettings
 
 Batch = dict[str, Tensor]
+Figures = dict[str, Tensor]
+"""`loss`, which is minimised, and any terms that it is made of."""
+LossState = Curriculum | None
+"""What a loss remembers between steps, which checkpoints store. Every run starts with None."""
 
 
-class L1(Settings, frozen=True, tag="l1", tag_field="kind"):
-    def __call__(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+class _Loss(Settings, frozen=True, tag_field="kind"):
+    """Calling one with a network, a batch and its state gives that batch's figures."""
+
+    def after(self, state: LossState, figures: Mapping[str, float], step: int) -> LossState:
+        """The state that follows `step`, counted from 1, given its figures over all processes."""
+        return state
+
+    def weights(self, state: LossState) -> Mapping[str, float]:
+        """The share that each term has in the loss, if it has several."""
+        return {}
+
+
+class L1(_Loss, frozen=True, tag="l1"):
+    def __call__(self, network: nn.Module, batch: Batch, state: LossState) -> Figures:
         return {"loss": (network(batch) - batch["target"]).abs().mean()}
 
 
-class LogMse(Settings, frozen=True, tag="log-mse", tag_field="kind"):
+class LogMse(_Loss, frozen=True, tag="log-mse"):
     """Each patch's error in dB, as the metrics count it, so hard patches don't drown others."""
 
     floor: Positive
     """Added to the mean squared error, so that blank patches count for little."""
 
-    def __call__(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+    def __call__(self, network: nn.Module, batch: Batch, state: LossState) -> Figures:
         errors = (network(batch) - batch["target"]).square().flatten(1).mean(1)
         return {"loss": 10 * (errors + self.floor).log10().mean()}
 
 
-class Polar(Settings, frozen=True, tag="polar", tag_field="kind"):
-    """The tiny ViT's three mean squared errors, on spectrograms."""
+class Polar(_Loss, frozen=True, tag="polar"):
+    """The tiny ViT's three mean squared errors on spectrograms, weighted by a curriculum."""
 
     curriculum: CurriculumSettings
     wrap_phase: bool = False
     """Measure phase errors round the circle. As published, π and −π count as far apart."""
 
-    def __call__(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+    def __call__(self, network: nn.Module, batch: Batch, state: LossState) -> Figures:
         predicted, target = network(batch), to_polar(batch["target"])
         magnitude, phase = (predicted - target).unbind(1)
         if self.wrap_phase:
             phase = (phase + torch.pi) % (2 * torch.pi) - torch.pi
         difference = torch.view_as_real(to_complex(predicted) - to_complex(target))
-        return {
+        terms = {
             "magnitude": magnitude.square().mean(),
             "phase": phase.square().mean(),
             "complex": 2 * difference.square().mean(),
         }
+        weighted = [weight * terms[name] for name, weight in self.weights(state).items()]
+        return terms | {"loss": torch.stack(weighted).sum()}
+
+    def after(self, state: LossState, figures: Mapping[str, float], step: int) -> LossState:
+        curriculum = state or Curriculum()
+        curriculum.observe(figures, step, self.curriculum)
+        return curriculum
+
+    def weights(self, state: LossState) -> Mapping[str, float]:
+        return (state or Curriculum()).weights
 
 
 Loss = L1 | LogMse | Polar

@@ -1,23 +1,41 @@
 """The optimiser of a recipe's schedule, and its state as tensors."""
 
+from collections.abc import Iterator
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 
+from usbench.plumbing.errors import UsbenchError
 from usbench_baselines.training.recipe import Schedule
 
 Moments = dict[int, dict[str, Tensor]]
-"""By the index of their parameter in the network."""
+"""The optimiser's tensors, by the index of their parameter in the network."""
+
+
+def check_muon(schedule: Schedule, recipe: Path) -> None:
+    if (schedule.muon or schedule.muon_linear) and not hasattr(torch.optim, "Muon"):
+        raise UsbenchError(
+            f"{recipe} trains with Muon, which needs torch 2.9 or later, and this is "
+            f"{torch.__version__}. Upgrade torch, or set muon and muon_linear to false under "
+            "[schedule] in a recipe that extends this one."
+        )
+
+
+def _muon_weights(network: nn.Module, schedule: Schedule) -> Iterator[Tensor]:
+    """Layers that read or write only a few values are left to AdamW."""
+    for layer in network.modules():
+        if schedule.muon and isinstance(layer, nn.Conv2d) and layer.in_channels > 1:
+            yield layer.weight
+        if schedule.muon_linear and isinstance(layer, nn.Linear) and min(layer.weight.shape) > 4:
+            yield layer.weight
 
 
 class Optimiser:
-    """AdamW, with Muon for the convolutions' kernels if the schedule asks for it."""
+    """AdamW, with Muon for the layers that the schedule names."""
 
     def __init__(self, network: nn.Module, schedule: Schedule) -> None:
-        kernels = [
-            layer.weight
-            for layer in network.modules()
-            if schedule.muon and isinstance(layer, nn.Conv2d) and layer.in_channels > 1
-        ]
+        kernels = list(_muon_weights(network, schedule))
         self._matrices = {kernel: _as_matrix(kernel) for kernel in kernels}
         others = [each for each in network.parameters() if each not in self._matrices]
         decay = schedule.weight_decay

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from usbench.plumbing.errors import unknown
+from usbench.plumbing.errors import UsbenchError, unknown
 from usbench.plumbing.settings import Fraction, Settings, read_settings
 from usbench_baselines.networks.settings import (
     LiifSettings,
@@ -39,6 +39,8 @@ class Schedule(Settings, frozen=True):
     clip_norm: Positive | None = None
     muon: bool = False
     """Train the convolutions' kernels with Muon, at the same rate."""
+    muon_linear: bool = False
+    """Train with Muon the linear layers that have over four inputs and over four outputs."""
 
     def rate(self, step: int) -> float:
         """For the step that follows `step` finished ones."""
@@ -83,15 +85,47 @@ class Recipe(Settings, frozen=True):
         return {name: value for name, value in self.pairs.items() if name != "targets"}
 
 
-def recipe_path(method: str, name: str) -> Path:
-    """A shipped recipe's name, or the user's own file."""
-    shipped = {path.stem: path for path in sorted((RECIPES / method).glob("*.toml"))}
-    if name not in shipped and not Path(name).is_file():
-        raise unknown(f"file or {method} recipe", name, shipped)
-    return shipped.get(name, Path(name))
+def recipe_path(method: str, name: str, folder: Path = Path()) -> Path:
+    """A shipped recipe, as NAME or METHOD/NAME, or else a file, which is looked for in `folder`."""
+    shipped = sorted(RECIPES.glob("*/*.toml"))
+    own = {path.stem: path for path in shipped if path.parent.name == method}
+    named = own | {f"{path.parent.name}/{path.stem}": path for path in shipped}
+    if name not in named and not (folder / name).is_file():
+        raise unknown(f"file or {method} recipe", name, own)
+    return named.get(name, folder / name)
 
 
-def read_recipe(path: Path, task: str | None = None, steps: int | None = None) -> Recipe:
-    recipe = read_settings(path, Recipe)
+def read_recipe(
+    path: Path, task: str | None = None, steps: int | None = None, method: str = ""
+) -> Recipe:
+    """`task` and `steps` replace the file's. A user's file extends the recipes of `method`."""
+    try:
+        recipe = msgspec.convert(_tables(path, method), Recipe)
+    except msgspec.ValidationError as error:
+        raise UsbenchError(f"{path}: {error}") from error
     schedule = msgspec.structs.replace(recipe.schedule, steps=steps or recipe.schedule.steps)
     return msgspec.structs.replace(recipe, task=task or recipe.task, schedule=schedule)
+
+
+def _tables(path: Path, method: str, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """The file's values, over those of the recipe that it `extends`."""
+    if path.resolve() in extended_by:
+        raise UsbenchError(f"{path} extends itself, directly or through other recipes.")
+    tables = read_settings(path, dict[str, Any])
+    if "extends" not in tables:
+        return tables
+    method = path.parent.name if path.is_relative_to(RECIPES) else method
+    try:
+        base = recipe_path(method, str(tables.pop("extends")), path.parent)
+    except UsbenchError as error:
+        raise UsbenchError(f"{path}, under `extends`: {error}") from error
+    return _merged(_tables(base, method, (*extended_by, path.resolve())), tables)
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    """Tables merge key by key, except that one of another `kind` starts afresh."""
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    if "kind" in changes and changes["kind"] != base.get("kind"):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}

@@ -17,6 +17,7 @@ from usbench_baselines.trained import WeightsHeader, save_weights
 from usbench_baselines.training.checkpoint import Identity
 from usbench_baselines.training.cluster import join_cluster
 from usbench_baselines.training.loop import Loop
+from usbench_baselines.training.optimiser import check_muon
 from usbench_baselines.training.recipe import RECIPES, Recipe, read_recipe, recipe_path
 from usbench_baselines.training.start import start, with_earlier
 from usbench_baselines.weights import WEIGHTS, announce, run_folder
@@ -24,7 +25,8 @@ from usbench_baselines.weights import WEIGHTS, announce, run_folder
 
 def train(method: Method, request: Training) -> None:
     path = recipe_path(method.name, request.recipe)
-    recipe = read_recipe(path, request.task, request.steps)
+    recipe = read_recipe(path, request.task, request.steps, method.name)
+    check_muon(recipe.schedule, path)
     task = get_task(recipe.task)
     method.check_suits(task)
     if recipe.network.signal is not task.signal:
@@ -43,7 +45,7 @@ def train(method: Method, request: Training) -> None:
         pairs = _pairs(task, recipe, path, request.seed)
         if cluster.leads:
             stack.enter_context(locked(folder))
-        state, saved = cluster.from_leader(lambda: start(folder, identity, request.overwrite))
+        state, saved = cluster.from_leader(lambda: start(folder, task, identity, request.overwrite))
         loop = Loop(task, state, saved, folder, cluster)
         parameters = sum(parameter.numel() for parameter in loop.network.parameters())
         if cluster.leads:
