@@ -14,7 +14,7 @@ from PIL import Image
 import usbench
 from measure import USBENCH, describe_machine, seconds, whole_process
 from usbench.methods import get_method, method_names
-from usbench.tasks.task import Signal
+from usbench.signals import Signal
 
 
 def time_one(name: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from usbench.data.store import read_rows
+from usbench.data.rows import read_rows
 from usbench.methods import get_method
 from usbench.tasks import get_task
 from usbench.ultrasound.grey import WHITE

@@ -6,12 +6,11 @@ from matplotlib.figure import Figure
 
 import usbench
 from usbench.cli.terminal import print_table
-from usbench.data.store import read_rows
+from usbench.data.rows import read_rows
 from usbench.leaderboard.board import Board
 from usbench.leaderboard.tables import board_tables
-from usbench.methods import get_method
-from usbench.pictures import display_picture
 from usbench.plumbing.files import atomic_write
+from usbench.scoring.runner import Runner
 from usbench.tasks import get_task
 
 PICTURE = Path("demo/demo.png")
@@ -35,13 +34,12 @@ for (name, (methods, condition)), panel in zip(QUICK.items(), panels, strict=Tru
         print_table(table)
 
     (row,) = read_rows(task, "lite", task.rows("lite", condition)[:1])
-    model = get_method(methods[-1]).load(None, None)
-    prediction = model(row.input().astype("float32"), shape=row.key.shape, condition=condition)
+    prediction = Runner(methods[-1], task, "lite").predict(row).values
     arrays = {"input": row.input(), methods[-1]: prediction, "target": row.target()}
     panel.suptitle(f"{name}, {condition}", fontweight="bold")
     columns = panel.subplots(2, 3, height_ratios=(1.7, 1)).T
     for (title, array), (whole, detail) in zip(arrays.items(), columns, strict=True):
-        picture = display_picture(array, row.target(), task.signal)
+        picture = task.signal.picture(array, row.target())
         for axes, part in ((whole, picture), (detail, picture[DETAIL])):
             axes.imshow(part, cmap="gray", vmin=0, vmax=255)
             axes.axis("off")

@@ -9,7 +9,8 @@ from usbench.plumbing.progress import progress
 from usbench.tasks import get_task
 from usbench.tasks.fingerprint import earned_fingerprint
 from usbench.tasks.simulated import checked_arrays, projections
-from usbench.tasks.task import RowKey, Task
+from usbench.tasks.targets import RowKey
+from usbench.tasks.task import Task
 
 
 def write_checks(task: Task) -> None:

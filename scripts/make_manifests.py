@@ -13,7 +13,8 @@ import numpy as np
 from PIL import Image
 
 from usbench.randomness import stream
-from usbench.tasks.public_images import LITE_SIDE, pixel_hash
+from usbench.tasks.image_source import pixel_hash
+from usbench.tasks.public_images import LITE_SIDE
 
 MANIFESTS = Path(__file__).parents[1] / "usbench/tasks/manifests"
 Line = dict[str, Any]

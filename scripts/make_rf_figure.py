@@ -6,8 +6,7 @@ from matplotlib.figure import Figure
 
 import usbench
 from usbench.methods import get_method
-from usbench.pictures import display_picture
-from usbench.tasks.task import Signal
+from usbench.signals import Signal
 
 PICTURE = Path(__file__).parents[1] / "docs/tiny-vit.png"
 PHANTOMS = {"rf-speckle": "cyst phantom", "rf-resolution": "point phantom"}
@@ -20,7 +19,7 @@ for (task, title), panel in zip(PHANTOMS.items(), figure.subfigures(1, 2), stric
     frames = {"target": row["target"], "tiny-vit": prediction, "input": row["input"]}
     panel.suptitle(f"{title}, clean", fontweight="bold")
     for axes, (name, frame) in zip(panel.subplots(1, 3), frames.items(), strict=True):
-        axes.imshow(display_picture(frame, row["target"], Signal.RF), "gray", vmin=0, vmax=255)
+        axes.imshow(Signal.RF.picture(frame, row["target"]), "gray", vmin=0, vmax=255)
         axes.set_title(name, fontsize=10)
         axes.axis("off")
 figure.savefig(PICTURE, dpi=130)

@@ -284,7 +284,7 @@ def test_an_endless_download_is_cut_off(declared, empty_home, monkeypatch):
                     self.wfile.write(bytes(1 << 20))
 
     if not declared:
-        monkeypatch.setattr("usbench.data.fetch.MAX_ARCHIVE_BYTES", 1 << 20)
+        monkeypatch.setattr("usbench.plumbing.fetch.MAX_ARCHIVE_BYTES", 1 << 20)
     with serving(Endless) as url:
         assert "over the limit" in cli("download", TINY, "--source", url, ok=False).stderr
     assert sum(map(len, contents(empty_home).values())) == 0

@@ -17,8 +17,9 @@ import usbench
 from fake_hub import TOKEN, Hub, handler_for
 from support import TINY, cli, contents, planted, serving
 from usbench.data import store
-from usbench.data.audit import pixels_digest, split_fault
+from usbench.data.audit import split_fault
 from usbench.tasks import get_task
+from usbench.tasks.public_images import pixels_digest
 
 RF = "rf-tiny"
 SHARD = "data/test/test-00000-of-00001.parquet"

@@ -10,9 +10,9 @@ import usbench
 from support import cli, planted
 from usbench.data import build
 from usbench.randomness import stream
+from usbench.signals import Signal
 from usbench.simulation import benchmark_frame, benchmark_grid, load_scan, uniform_phantom
 from usbench.tasks import get_task, rf
-from usbench.tasks.task import Signal
 from usbench_baselines.wiener import apply_filter, fit_filter
 
 RF = "rf-tiny"
@@ -73,8 +73,8 @@ def test_lite_is_simulated_on_demand_and_its_results_reproduce(task, methods):
 
 def test_the_checks_pass_rounding_noise_and_nothing_more():
     task = get_task("rf-speckle")
-    ((key, (degraded, target), details),) = build.simulated_rows(
-        task, "train", task.targets.listing("train")[1799]
+    ((key, (degraded, target), details),) = build.made_rows(
+        task, "train", task.targets.make, task.targets.listing("train")[1799]
     )
     noise = np.random.default_rng(0).normal(size=target.shape) * target.std()
     assert task.targets.fault(key, (degraded, target + 3e-6 * noise), details) is None
@@ -85,7 +85,7 @@ def test_the_checks_pass_rounding_noise_and_nothing_more():
 def test_a_different_simulation_is_not_stored(empty_home):
     task = get_task(RF)
     other = replace(task.targets, simulate=lambda split, n: task.targets.simulate("validation", n))
-    with pytest.raises(usbench.UsbenchError, match="did not simulate the benchmark's data"):
+    with pytest.raises(usbench.UsbenchError, match="did not make the benchmark's data"):
         usbench.download(replace(task, targets=other))
     assert not (empty_home / RF).exists()
 
@@ -100,7 +100,7 @@ def test_simulation_resumes_shard_by_shard(empty_home, monkeypatch):
         made.append(number)
         return task.targets.simulate(split, number)
 
-    monkeypatch.setitem(build._SHARD_SAMPLES, Signal.RF, 1)
+    monkeypatch.setattr(Signal.RF, "shard_samples", 1)
     counted = replace(task, targets=replace(task.targets, simulate=simulate))
     with pytest.raises(KeyboardInterrupt):
         usbench.download(counted, "test")

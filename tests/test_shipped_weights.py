@@ -6,10 +6,10 @@ from PIL import Image
 
 import usbench
 from support import ROOT, cli
-from usbench.data.source import open_source
 from usbench.methods import get_method
 from usbench.scoring.results import read_result
 from usbench.tasks import get_task
+from usbench.tasks.image_source import open_source
 from usbench.tasks.public_images import central_crop
 from usbench.tasks.zoom import Zoom
 

@@ -10,13 +10,13 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import usbench
 from support import speckle
-from usbench.data.source import open_source
 from usbench.metrics.image import psnr, ssim
 from usbench.plumbing.parallel import parallel_map
 from usbench.tasks import BUILT_IN
 from usbench.tasks.clinical_tasks import ZOOM_BUSI, ZOOM_USENHANCE
 from usbench.tasks.fingerprint import earned_fingerprint
-from usbench.tasks.task import RowKey, Target
+from usbench.tasks.image_source import open_source
+from usbench.tasks.targets import RowKey, Target
 from usbench.tasks.zoom import Zoom, measure
 from usbench_baselines.interpolation import bicubic
 

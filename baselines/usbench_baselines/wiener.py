@@ -17,8 +17,9 @@ from usbench.plumbing.hardware import describe_hardware
 from usbench.plumbing.parallel import parallel_map
 from usbench.plumbing.progress import progress
 from usbench.randomness import stream
+from usbench.signals import Signal
 from usbench.tasks import get_task
-from usbench.tasks.task import Condition, Signal
+from usbench.tasks.targets import Condition
 from usbench.ultrasound.geometry import Shape
 from usbench_baselines.tensor_files import check_replaceable, read_tensors, write_tensors
 from usbench_baselines.weights import WEIGHTS, announce, check_method, run_folder, weights_path

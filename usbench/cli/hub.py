@@ -10,7 +10,7 @@ import click
 @click.option(
     "--allow-clinical",
     is_flag=True,
-    help="Confirm that you may share other people's clinical images (BUSI, USenhance).",
+    help="Confirm that you may share data that has no open licence, such as BUSI or your own.",
 )
 def publish(names: tuple[str, ...], namespace: str, public: bool, allow_clinical: bool) -> None:
     """Upload tasks to the Hugging Face Hub. A rerun uploads only what changed."""

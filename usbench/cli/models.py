@@ -135,8 +135,8 @@ def _method_and_tasks(
     from usbench.data.build import require
     from usbench.data.store import built_splits
     from usbench.methods import get_method
+    from usbench.signals import Signal
     from usbench.tasks import all_tasks, get_task
-    from usbench.tasks.task import Signal
 
     tasks = [get_task(name) for name in dict.fromkeys(names)]
     found = get_method(method)

@@ -2,32 +2,26 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from itertools import islice
+from math import prod
 from pathlib import Path
-from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from usbench.data import store
 from usbench.data.card import has_current_card, write_local_card
-from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError, command_line
 from usbench.plumbing.files import home, locked, remove_partial_files
 from usbench.plumbing.parallel import parallel_map
 from usbench.plumbing.progress import progress
 from usbench.tasks import get_task
 from usbench.tasks.fingerprint import earned_fingerprint
-from usbench.tasks.public_images import PublicImages, central_crop
-from usbench.tasks.simulated import Simulated
-from usbench.tasks.task import Details, RowKey, Signal, Target, Task
+from usbench.tasks.targets import MadeRow, Reader, RowKey, SourceError, Target
+from usbench.tasks.task import Task
 
-_SHARD_SAMPLES = {Signal.IMAGE: 100_000_000, Signal.RF: 16_000_000}
-"""Of targets: up to about 120 MB a shard, which is the most work that a kill can lose."""
-
-MadeRow = tuple[RowKey, tuple[NDArray, NDArray], Details]
-RowMaker = Callable[[str, Target], Iterator[MadeRow]]
-"""The rows of one target in a split."""
+RowsOf = Callable[[Sequence[Target]], Iterable[Iterable[MadeRow]]]
+"""The rows of each of some targets. The work is done as they are iterated, on other threads."""
 
 
 def download(
@@ -43,8 +37,7 @@ def download(
 
 
 def default_splits(task: Task) -> list[str]:
-    simulated = isinstance(task.targets, Simulated)
-    return [split for split in task.splits if not (simulated and split == "train")]
+    return [split for split in task.splits if not (task.targets.generated and split == "train")]
 
 
 def complete(task: Task, splits: Iterable[str], make: Callable[[list[str], Path], None]) -> Path:
@@ -69,7 +62,7 @@ def complete(task: Task, splits: Iterable[str], make: Callable[[list[str], Path]
 def require(task: Task, split: str) -> None:
     """Make sure that the split can be read, by simulating it, or say how to get it."""
     task.conditions(split)
-    if isinstance(task.targets, Simulated) and not store.read_index(task, split):
+    if task.targets.generated and not store.read_index(task, split):
         download(task, split)
     store.shard_paths(task, split)
 
@@ -97,66 +90,51 @@ def _build(task: Task, source: str | Path | None, splits: Sequence[str], scratch
             "manifest or checks were edited, or this Pillow resizes differently. "
             "Reinstall usbench and Pillow."
         )
-    with _row_maker(task, splits, source, scratch) as make:
-        for split in splits:
-            _write_split(task, split, make, scratch / split)
-            install_split(task, split, scratch / split)
+    wanted = [target for split in splits for target in task.targets.listing(split)]
+    try:
+        with task.targets.open(wanted, source, scratch) as read:
+            for split in splits:
+                rows_of = partial(map, partial(made_rows, task, split, read))
+                _write_split(task, split, rows_of, scratch / split)
+                install_split(task, split, scratch / split)
+    except SourceError as error:
+        again = command_line("download", task.name, "--source", error.source)
+        raise UsbenchError(f"{error}\nand then run\n  {again}") from error
 
 
-def simulated_rows(task: Task, split: str, target: Target) -> Iterator[MadeRow]:
-    """Each is checked against the committed projections."""
-    assert isinstance(task.targets, Simulated)
-    for key, pair, details in _rows(task, split, target, *task.targets.make(target)):
+def made_rows(task: Task, split: str, read: Reader, target: Target) -> Iterator[MadeRow]:
+    """The rows of one target in a split, each checked against what the task commits to."""
+    whole, details = read(target)
+    for condition in task.splits[split]:
+        key = RowKey(target, condition)
+        pair = key.pair(whole)
+        height, width = key.shape
+        if pair[1].shape != key.shape or not np.array_equal(pair[1], whole[:height, :width]):
+            raise UsbenchError(
+                f"{task.name}: the target of {key.id} must be the top left {height} × {width} of "
+                f"its whole target, whose shape is listed as {target.shape} and is {whole.shape}."
+            )
         if fault := task.targets.fault(key, pair, details):
             raise UsbenchError(
-                f"This machine did not simulate the benchmark's data: {fault}. Reinstall usbench. "
+                f"This machine did not make the benchmark's data: {fault}. Reinstall usbench. "
                 "If that does not help, please report your platform and your library versions."
             )
         yield key, pair, details
 
 
-def _rows(
-    task: Task, split: str, target: Target, whole: NDArray, details: Details
-) -> Iterator[MadeRow]:
-    for condition in task.splits[split]:
-        key = RowKey(target, condition)
-        yield key, key.pair(whole), {**details, **condition.details(target.shape)}
-
-
-@contextmanager
-def _row_maker(
-    task: Task, splits: Sequence[str], source: str | Path | None, scratch: Path
-) -> Iterator[RowMaker]:
-    public = task.targets
-    if not isinstance(public, PublicImages):
-        yield partial(simulated_rows, task)
-        return
-    # Scoring imports this module, and should not wait for an HTTP client to load.
-    from usbench.data.fetch import verified_source
-
-    def make(split: str, target: Target) -> Iterator[MadeRow]:
-        whole = central_crop(opened.grey(public.image_of(target)), target.shape)
-        return _rows(task, split, target, whole, {})
-
-    images = {public.image_of(target): None for split in splits for target in public.listing(split)}
-    with verified_source(task.name, public, list(images), source, scratch) as opened:
-        yield make
-
-
-def _write_split(task: Task, split: str, make: RowMaker, folder: Path) -> None:
-    def encode(target: Target) -> list[dict[str, Any]]:
-        return [store.encode_row(task, *row) for row in make(split, target)]
-
+def _write_split(task: Task, split: str, rows_of: RowsOf, folder: Path) -> None:
     targets = task.targets.listing(split)
-    largest = max(height * width for height, width in (target.shape for target in targets))
-    per_shard = max(1, _SHARD_SAMPLES[task.signal] // (largest * len(task.splits[split])))
+    largest = max(prod(target.shape) for target in targets)
+    per_shard = max(1, task.signal.shard_samples // (largest * len(task.splits[split])))
     batches = [targets[start : start + per_shard] for start in range(0, len(targets), per_shard)]
     paths = [folder / f"{split}-{n:05}-of-{len(batches):05}.parquet" for n in range(len(batches))]
     remove_partial_files(folder)
     todo = {path: batch for path, batch in zip(paths, batches, strict=True) if not path.exists()}
     remaining = [target for batch in todo.values() for target in batch]
     label = f"Building {task.name} {split}"
-    groups = iter(progress(parallel_map(encode, remaining), label, len(remaining), "target"))
+    store.schema_of(task)  # imports `datasets` on this thread
+    encoded = parallel_map(partial(store.encode_rows, task), rows_of(remaining))
+    groups = iter(progress(encoded, label, len(remaining), "target"))
     for path, batch in todo.items():
         store.write_shard(task, path, islice(groups, len(batch)))
     next(groups, None)  # closes the bar and the threads

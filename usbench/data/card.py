@@ -4,12 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import yaml
-
 from usbench.data import store
 from usbench.plumbing.files import remove_partial_files, write_bytes
 from usbench.plumbing.table import markdown_table
-from usbench.tasks.task import Signal, Task
+from usbench.tasks.task import Task
 
 
 def write_local_card(task: Task, coming: str | None = None) -> None:
@@ -30,8 +28,7 @@ def _local_card(task: Task, coming: str | None = None) -> bytes:
 
 
 def config_of(task: Task, split: str) -> str:
-    """`datasets` prepares a config whole, so gigabytes of RF training rows get their own."""
-    return "train" if task.signal is Signal.RF and split == "train" else "default"
+    return task.signal.train_config if split == "train" else "default"
 
 
 def loading_example(task: Task, location: str, split: str) -> str:
@@ -43,13 +40,16 @@ def loading_example(task: Task, location: str, split: str) -> str:
 
 def card(task: Task, digests: Mapping[str, str], location: str) -> str:
     """The card of a repository at `location` that holds the splits in `digests`."""
-    header = {
-        "pretty_name": f"usbench {task.name}",
-        "license": task.about.licence_id,
-        "task_categories": ["image-to-image"],
-        "tags": ["ultrasound", "super-resolution", "benchmark"],
-        "configs": _configs(task, digests),
-    }
+    # Scoring imports this module, and should not wait for the Hub's client to load.
+    from huggingface_hub import DatasetCardData
+
+    header = DatasetCardData(
+        pretty_name=f"usbench {task.name}",
+        license=task.about.licence_id,
+        task_categories=["image-to-image"],
+        tags=["ultrasound", "super-resolution", "benchmark"],
+        configs=_configs(task, digests),
+    )
     about = task.about
     conditions = dict.fromkeys(c for conditions in task.splits.values() for c in conditions)
     sections = {
@@ -75,14 +75,14 @@ def card(task: Task, digests: Mapping[str, str], location: str) -> str:
         ),
         "Metrics": f"Boards are ranked by `{task.rank_by.name}`.\n\n"
         + markdown_table(
-            ["metric", "unit", "what it is"],
-            [[m.name, m.unit, m.description] for m in task.metrics],
+            ["metric", "unit", "better", "what it is"],
+            [[m.name, m.unit, m.better or "", m.description] for m in task.metrics],
         ),
         "Known limits": "\n".join(f"- {limit}" for limit in about.limits),
         "Citations": "\n".join(f"- {citation}" for citation in about.citations),
     }
     blocks = [
-        f"---\n{yaml.safe_dump(header, sort_keys=False)}---",
+        f"---\n{header.to_yaml()}\n---",
         f"# {task.name}",
         f"{about.summary}. {about.purpose}",
         "This is a task of usbench, the benchmark for ultrasound resolution enhancement: protocol "
@@ -104,12 +104,11 @@ def _example(task: Task, location: str, split: str) -> str:
 
 
 def _columns(task: Task) -> list[list[str]]:
-    kind = "8-bit grey image" if task.signal is Signal.IMAGE else "float32 RF, samples × lines"
     return [
         ["id", "a safe file name, unique across splits"],
         ["group", "rows of one group are not independent"],
         ["condition", "how the input was made"],
-        ["input", f"what a model gets: {kind}"],
+        ["input", f"what a model gets: {task.signal.description}"],
         ["target", "what it should return, in the same units"],
         *([name, column.description] for name, column in task.columns.items()),
     ]

@@ -9,16 +9,14 @@ import numpy as np
 import scipy.io
 from PIL import Image
 
-from usbench.data import store
 from usbench.data.build import require
-from usbench.plumbing.errors import UsbenchError, unknown
+from usbench.data.rows import Row, read_rows
+from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.files import locked, remove_partial_files, write_bytes
 from usbench.plumbing.parallel import parallel_map
 from usbench.plumbing.progress import progress
 from usbench.tasks import get_task
-from usbench.tasks.task import Signal, Task
-
-FORMATS = ("png", "npy", "mat")
+from usbench.tasks.task import Task
 
 
 def export(
@@ -31,16 +29,17 @@ def export(
 ) -> Path:
     """Write `out/TASK/ID.ext` for each row and, last, `index.csv` with the output shapes."""
     task = get_task(task)
-    suffix = format or ("png" if task.signal is Signal.IMAGE else "npy")
-    if suffix not in FORMATS:
-        raise unknown("format", suffix, FORMATS)
-    if suffix == "png" and task.signal is Signal.RF:
-        raise UsbenchError(f"PNG cannot hold {task.name}'s RF samples. Use --format npy or mat.")
+    suffix = format or task.signal.formats[0]
+    if suffix not in task.signal.formats:
+        raise UsbenchError(
+            f"{suffix} files cannot hold {task.name}'s inputs. "
+            f"Use --format {' or '.join(task.signal.formats)}."
+        )
     keys = task.rows(split, conditions)
     require(task, split)
     folder = Path(out) / task.name
 
-    def write(row: store.Row) -> None:
+    def write(row: Row) -> None:
         content = io.BytesIO()
         if suffix == "png":
             Image.fromarray(row.input()).save(content, "png", compress_level=1)
@@ -61,7 +60,7 @@ def export(
 
     with locked(folder):
         remove_partial_files(folder)
-        written = parallel_map(write, store.read_rows(task, split, keys))
+        written = parallel_map(write, read_rows(task, split, keys))
         for _ in progress(written, f"Exporting {task.name}", len(keys)):
             pass
         text = io.StringIO()

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from usbench.data import store
-from usbench.data.build import require, simulated_rows
+from usbench.data.build import made_rows, require
+from usbench.data.rows import read_rows
 from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.files import cache_folder, locked, remove_partial_files, write_bytes
 from usbench.plumbing.progress import progress
-from usbench.tasks.simulated import Simulated
-from usbench.tasks.task import RowKey, Signal, Task
+from usbench.tasks.targets import RowKey
+from usbench.tasks.task import Task
 from usbench.ultrasound.geometry import Shape
 
 _TARGETS_PER_FILE = 32
@@ -57,20 +58,21 @@ def training_targets(task: Task, count: int | None = None) -> FlatTargets:
         remove_partial_files(folder)
         missing = [path for path in files if not _is_intact(path)]
         for path in progress(missing, f"Preparing {task.name} for training", unit="file"):
-            samples = b"".join(target.tobytes() for target in _read(task, files[path]))
+            samples = b"".join(target.tobytes() for target in _read(task, files[path], folder))
             write_bytes(path, _checksum(samples) + samples)
-    dtype = np.dtype(np.uint8 if task.signal is Signal.IMAGE else np.float32)
+    dtype = np.dtype(task.signal.dtype)
     return FlatTargets({path: [key.shape for key in files[path]] for path in files}, dtype, count)
 
 
-def _read(task: Task, keys: Sequence[RowKey]) -> Iterator[NDArray]:
-    if isinstance(task.targets, Simulated) and not store.read_index(task, "train"):
-        for key in keys:
-            ((_, (_, target), _),) = simulated_rows(task, "train", key.target)
-            yield target
+def _read(task: Task, keys: Sequence[RowKey], scratch: Path) -> Iterator[NDArray]:
+    if task.targets.generated and not store.read_index(task, "train"):
+        with task.targets.open([key.target for key in keys], None, scratch) as read:
+            for key in keys:
+                ((_, (_, target), _),) = made_rows(task, "train", read, key.target)
+                yield target
     else:
         require(task, "train")
-        yield from (row.target() for row in store.read_rows(task, "train", keys))
+        yield from (row.target() for row in read_rows(task, "train", keys))
 
 
 def _checksum(samples: bytes) -> bytes:

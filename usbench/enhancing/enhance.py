@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import NDArray
 
 from usbench.enhancing.images import ImageEnhancer
@@ -12,7 +11,8 @@ from usbench.enhancing.jobs import Job, names_one_file, plan
 from usbench.enhancing.record import Record
 from usbench.enhancing.rf import RfEnhancer
 from usbench.formats.arrays import ArrayError
-from usbench.methods import Loaded, Method, Model, as_array, get_method, method_names
+from usbench.methods import Loaded, Method, Model, get_method, method_names
+from usbench.methods.calling import call_model
 from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.files import locked, remove_partial_files
 from usbench.plumbing.progress import progress, say
@@ -55,7 +55,7 @@ def enhance(
     for signal in signals:
         found = chosen or get_method(DEFAULT_METHODS[signal])
         loaded = found.ready(weights, device)
-        model = _checked(found.name, loaded)
+        model = _checked(found.name, loaded, signal)
         enhancers[signal] = (
             ImageEnhancer(model, scale or 2) if signal is Signal.IMAGE else RfEnhancer(model, given)
         )
@@ -101,16 +101,12 @@ def _check_options(
             raise UsbenchError(f"--{name} is for RF, and {source} has none.")
 
 
-def _checked(name: str, loaded: Loaded) -> Model:
+def _checked(name: str, loaded: Loaded, signal: Signal) -> Model:
     def model(input: NDArray, *, shape: Shape, condition: str) -> NDArray:
-        output = as_array(loaded(input, shape=shape, condition=condition))
-        if output.dtype.kind not in "fiu" or output.squeeze().shape != tuple(
-            side for side in shape if side > 1
-        ):
-            raise ArrayError(f"{name} gave {output.dtype} of shape {output.shape}, not {shape}")
-        if not np.isfinite([output.min(), output.max()]).all():
-            raise ArrayError(f"{name} gave NaN or infinity")
-        return output.astype(np.float32, copy=False).reshape(shape)
+        try:
+            return call_model(loaded, signal, input, shape, condition).values
+        except ArrayError as error:
+            raise ArrayError(f"{name} gave no usable output", str(error)) from error
 
     return model
 

@@ -13,15 +13,14 @@ from usbench.data.card import card
 from usbench.hub.repository import Repository
 from usbench.plumbing.errors import UsbenchError
 from usbench.tasks import get_task
-from usbench.tasks.public_images import PublicImages
 from usbench.tasks.task import Task
 
 
 def check_may_publish(task: Task, allow_clinical: bool) -> None:
-    if isinstance(task.targets, PublicImages) and not allow_clinical:
+    if not (task.targets.shareable or allow_clinical):
         raise UsbenchError(
-            f"{task.name} holds other people's clinical images. {task.about.licence} "
-            "If you have the right to share them, add --allow-clinical."
+            f"{task.name} holds data that may not be yours to share. {task.about.licence} "
+            "If you have the right to share it, add --allow-clinical."
         )
     if not get_token():
         raise UsbenchError(

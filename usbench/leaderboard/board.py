@@ -77,8 +77,10 @@ class Board:
 
     def _rank(self, column: str, present: Sequence[tuple[Standing, Samples]]) -> None:
         """1 plus the entries that are significantly better; self-reports can't demote verified."""
-        metric = self.task.rank_by.name
-        values = [each.values(self.columns[column], metric) for _, each in present]
+        metric = self.task.rank_by
+        values = [
+            metric.sign * each.values(self.columns[column], metric.name) for _, each in present
+        ]
         means = np.mean(values, axis=1)
         errors = np.array([influences(each, present[0][1].groups) for each in values])
         verified = np.array([standing.entry.tier is Tier.VERIFIED for standing, _ in present])
@@ -92,7 +94,7 @@ class Board:
         metric = self.task.rank_by.name
         complete = OVERALL in standing.scores
         shown = standing.scores.get(OVERALL if complete else self.task.timed_condition)
-        return not complete, -shown[metric].mean if shown else np.inf
+        return not complete, -self.task.rank_by.sign * shown[metric].mean if shown else np.inf
 
 
 def load_boards(

@@ -84,13 +84,14 @@ def sample_fault(result: Result, task: Task, split: str) -> str | None:
         return f"its ids or groups are not those of the {split} split"
     if not samples.scores or samples.scores.keys() - {c.name for c in task.conditions(split)}:
         return f"its conditions are not those of the {split} split"
+    decibels = [metric.name for metric in task.metrics[:1] if metric.unit == "dB"]
     for condition, metrics in samples.scores.items():
         if metrics.keys() != {metric.name for metric in task.metrics}:
             return f"{condition} does not have the task's metrics"
         if any(len(values) != len(targets) for values in metrics.values()):
             return f"{condition} does not have one score for each id"
         for name, values in metrics.items():
-            if max(map(abs, values)) > (DB_CAP if name == task.rank_by.name else _LARGEST_SCORE):
+            if max(map(abs, values)) > (DB_CAP if name in decibels else _LARGEST_SCORE):
                 return f"{condition} has a {name} that the scorer never gives"
     return None
 

@@ -173,7 +173,7 @@ def comparison_table(first: Result, second: Result, board: Board) -> Table:
             continue
         better = "neither"
         if main.low is not None and main.high is not None and not main.low <= 0 <= main.high:
-            better = first.name if main.mean > 0 else second.name
+            better = first.name if metrics[0].sign * main.mean > 0 else second.name
         shown = [show(d, metric, "+") for d, metric in zip(differences, metrics, strict=True)]
         rows.append([column, shown[0], better, *shown[1:]])
     main_label, *others = map(label, metrics)

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 import msgspec
-import numpy as np
 from numpy.typing import NDArray
 
 from usbench.plumbing.errors import UsbenchError, unknown
-from usbench.tasks.task import Signal, Task
+from usbench.signals import Signal
+from usbench.tasks.task import Task
 from usbench.ultrasound.geometry import Shape
 
 TrainingData = Literal["official", "extra", "none"]
@@ -115,14 +115,6 @@ def _check_signature(name: str, model: Model) -> None:
         ) from error
     if hasattr(model, "forward") and hasattr(model, "state_dict"):
         raise UsbenchError(f"{name} is a torch module. Wrap it: usbench.from_torch(module).")
-
-
-def as_array(output: Any) -> NDArray:
-    """What a model returned, which may be a tensor."""
-    if hasattr(output, "detach"):
-        output = output.detach().cpu()
-        output = (output.float() if output.is_floating_point() else output).numpy()
-    return np.asarray(output)
 
 
 def method_names() -> list[str]:

@@ -3,17 +3,15 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from numpy.typing import NDArray
-
 from usbench.data.build import require
-from usbench.data.store import Row, read_rows
+from usbench.data.rows import Row, read_rows
 from usbench.methods import Method, Model
+from usbench.methods.calling import Prediction
 from usbench.plumbing.parallel import parallel_map
 from usbench.plumbing.progress import progress
 from usbench.scoring.journal import ScoredRow, journal
 from usbench.scoring.results import Result, make_result
 from usbench.scoring.runner import Runner
-from usbench.scoring.score import score_row
 from usbench.tasks import get_task
 from usbench.tasks.task import Task
 
@@ -35,16 +33,15 @@ def evaluate(
     runner = Runner(model, declared, split, weights, device, seed)
     require(declared, split)
 
-    def measure(predicted: tuple[Row, NDArray, float]) -> ScoredRow:
-        row, output, seconds = predicted
-        with runner.blaming(row):
-            scores = dict(score_row(declared, row, output))
-        return ScoredRow(row.key.id, scores, output.dtype.name, seconds)
+    def measure(predicted: tuple[Row, Prediction]) -> ScoredRow:
+        row, (values, dtype, seconds) = predicted
+        scores = declared.scores(row.key, values, row.target(), row.details)
+        return ScoredRow(row.key.id, scores, dtype.name, seconds)
 
     with journal(runner.identity, runner.hardware) as (done, add):
         todo = [key for key in keys if key.id not in done]
         # The model runs in this thread, while others score what it has returned.
-        predictions = ((row, *runner.predict(row)) for row in read_rows(declared, split, todo))
+        predictions = ((row, runner.predict(row)) for row in read_rows(declared, split, todo))
         label = f"Evaluating {runner.identity.method} on {declared.name}"
         for scored in progress(parallel_map(measure, predictions), label, len(todo)):
             add(scored)

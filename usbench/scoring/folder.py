@@ -10,7 +10,8 @@ from usbench.plumbing.errors import UsbenchError
 from usbench.scoring.problems import Problems
 from usbench.scoring.run_file import read_run
 from usbench.tasks import all_tasks
-from usbench.tasks.task import RowKey, Task
+from usbench.tasks.targets import RowKey
+from usbench.tasks.task import Task
 
 _OTHER_ARRAY_SUFFIXES = {".jpg", ".jpeg", ".bmp", ".npz", ".pt", ".pth", ".pkl", ".h5", ".webp"}
 

@@ -7,19 +7,19 @@ import msgspec
 import numpy as np
 
 from usbench.data.build import require
-from usbench.data.store import read_rows
+from usbench.data.rows import read_rows
 from usbench.formats.arrays import ArrayError
 from usbench.methods import Method, Model
 from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.files import atomic_write, locked, remove_partial_files
 from usbench.plumbing.progress import progress
-from usbench.scoring.conform import conform
 from usbench.scoring.folder import prediction_files
 from usbench.scoring.run_file import RUN_FILE, Run, read_run
 from usbench.scoring.runner import Runner
 from usbench.scoring.score import read_prediction
 from usbench.tasks import get_task
-from usbench.tasks.task import RowKey, Task
+from usbench.tasks.targets import RowKey
+from usbench.tasks.task import Task
 
 
 def predict(
@@ -51,13 +51,10 @@ def predict(
         if todo:
             Run(runner.identity, runner.provenance(seconds, times), complete=False).write(folder)
         for row in progress(read_rows(task, split, todo), f"Predicting {task.name}", len(todo)):
-            output, seconds[row.key] = runner.predict(row)
-            with runner.blaming(row):
-                prediction = conform(output, row.target(), task.signal)
+            values, dtype, seconds[row.key] = runner.predict(row)
             with atomic_write(_path(folder, row.key)) as file:
                 # Integers stay integers, so that the result records that they were rounded.
-                rounded = output.dtype.kind in "iu"
-                np.save(file, output if rounded else prediction)
+                np.save(file, values.astype(dtype) if dtype.kind in "iu" else values)
         if todo or not (earlier and earlier.complete):
             Run(runner.identity, runner.provenance(seconds, times), complete=True).write(folder)
     return folder
@@ -116,10 +113,8 @@ def _changed_row(runner: Runner, task: Task, folder: Path) -> RowKey | None:
         if key.condition.name not in probes and _is_written(task, key, folder):
             probes[key.condition.name] = key
     for row in read_rows(task, runner.identity.split, probes.values()):
-        with runner.blaming(row):
-            fresh = conform(runner.predict(row)[0], row.target(), task.signal)
-            stored = read_prediction(task, row.key, _path(folder, row.key))
-            stored = conform(stored, row.target(), task.signal)
+        fresh = runner.predict(row).values
+        stored = read_prediction(task, row.key, _path(folder, row.key))
         # GPUs do not repeat themselves to the last bit.
         if np.abs(fresh - stored).max() > 1e-5 * np.abs(fresh).max():
             return row.key

@@ -3,24 +3,24 @@
 import random
 import statistics
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from usbench.data.store import Row
+from usbench.data.rows import Row
 from usbench.formats.arrays import ArrayError
-from usbench.methods import Method, Model, as_array, get_method
+from usbench.methods import Method, Model, get_method
+from usbench.methods.calling import Prediction, call_model
 from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.hardware import describe_hardware
 from usbench.randomness import seed_of
 from usbench.scoring.results import Inference, Provenance
 from usbench.scoring.run_file import RunIdentity
-from usbench.tasks.task import RowKey, Task
+from usbench.tasks.targets import RowKey
+from usbench.tasks.task import Task
 
 
 class Runner:
@@ -29,37 +29,32 @@ class Runner:
         method: str | Method | Model,
         task: Task,
         split: str,
-        weights: str | Path | None,
-        device: str | None,
-        seed: int,
+        weights: str | Path | None = None,
+        device: str | None = None,
+        seed: int = 0,
     ) -> None:
         found = get_method(method)
         found.check_suits(task)
-        self._loaded = found.ready(weights, device)
+        self._loaded, self._signal = found.ready(weights, device), task.signal
         self.identity = RunIdentity(
             found.name, self._loaded.info.weights_sha256, task.name, split, task.fingerprint, seed
         )
         self.hardware = describe_hardware(self._loaded.device)
 
-    def predict(self, row: Row) -> tuple[NDArray, float]:
-        """A copy of what the model returns, and the seconds it took. It never sees the target."""
-        degraded, condition = row.input().astype(np.float32), row.key.condition.name
-        with _seeded(seed_of("model", self.identity.seed, row.key.id)):
-            start = time.perf_counter()
-            output = self._loaded(degraded, shape=row.key.shape, condition=condition)
-            array = as_array(output)
-            seconds = time.perf_counter() - start
-        if output is None:
-            raise UsbenchError(f"{self.identity.method} returned None for {row.key.id}.")
-        return array.copy(), seconds
-
-    @contextmanager
-    def blaming(self, row: Row) -> Iterator[None]:
-        """Turn a fault in the row's prediction into an error that names the method."""
-        try:
-            yield
-        except ArrayError as error:
-            raise UsbenchError(f"{self.identity.method} on {row.key.id}: {error}.") from error
+    def predict(self, row: Row) -> Prediction:
+        key = row.key
+        with _seeded(seed_of("model", self.identity.seed, key.id)):
+            try:
+                return call_model(
+                    self._loaded,
+                    self._signal,
+                    row.input(),
+                    key.shape,
+                    key.condition.name,
+                    row.target(),
+                )
+            except ArrayError as error:
+                raise UsbenchError(f"{self.identity.method} on {key.id}: {error}.") from error
 
     def provenance(
         self, seconds: Mapping[RowKey, float], earlier: Inference | None = None

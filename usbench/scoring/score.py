@@ -7,17 +7,17 @@ from pathlib import Path
 from numpy.typing import NDArray
 
 from usbench.data.build import require
-from usbench.data.store import Row, read_rows
+from usbench.data.rows import Row, read_rows
 from usbench.formats.arrays import PICTURE_SUFFIXES, ArrayError, read_array
 from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.parallel import parallel_map
 from usbench.plumbing.progress import progress
-from usbench.scoring.conform import channel_axis, conform
 from usbench.scoring.folder import match_files, task_folders
 from usbench.scoring.problems import Problems
 from usbench.scoring.results import Provenance, Result, Scores, make_result
 from usbench.scoring.run_file import RUN_FILE, read_run
-from usbench.tasks.task import RowKey, Task
+from usbench.tasks.targets import RowKey
+from usbench.tasks.task import Task
 
 
 def score(
@@ -36,13 +36,8 @@ def score(
     return results
 
 
-def score_row(task: Task, row: Row, prediction: NDArray, picture: bool = False) -> Scores:
-    target = row.target()
-    return task.measure(conform(prediction, target, task.signal, picture), target, row.details)
-
-
 def read_prediction(task: Task, key: RowKey, path: Path) -> NDArray:
-    return read_array(path, partial(channel_axis, shape=key.shape, signal=task.signal))
+    return read_array(path, partial(task.signal.channel_axis, shape=key.shape))
 
 
 def _score_task(task: Task, folder: Path, split: str | None, conditions: list[str]) -> Result:
@@ -62,7 +57,9 @@ def _score_task(task: Task, folder: Path, split: str | None, conditions: list[st
         try:
             array = read_prediction(task, row.key, path)
             picture = path.suffix.lower() in PICTURE_SUFFIXES
-            return row.key, (score_row(task, row, array, picture), array.dtype.name)
+            target = row.target()
+            values = task.signal.conform(array, row.key.shape, target, picture)
+            return row.key, (task.scores(row.key, values, target, row.details), array.dtype.name)
         except ArrayError as error:
             return row.key, error
 

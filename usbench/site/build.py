@@ -19,9 +19,6 @@ from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.files import write_bytes
 from usbench.scoring.statistics import Interval
 from usbench.site.gallery import gallery
-from usbench.tasks.rf import NarrowBand
-from usbench.tasks.task import Condition
-from usbench.tasks.zoom import Zoom
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _MARK = b'<meta name="generator" content="usbench">'
@@ -55,7 +52,11 @@ def _board(board: Board) -> dict[str, Any]:
         "targets": len(task.targets.listing(board.split)),
         "metrics": msgspec.to_builtins(task.metrics),
         "columns": list(board.columns),
-        "sweep": [point for c in task.conditions(board.split) if (point := _sweep_point(c))],
+        "sweep": [
+            {"column": c.name, "axis": c.sweep[0], "x": c.sweep[1]}
+            for c in task.conditions(board.split)
+            if c.sweep
+        ],
         "reference": task.reference,
         "timedCondition": task.timed_condition,
         "subsetName": task.subset_column,
@@ -88,12 +89,3 @@ def _standing(standing: Standing, entry: int) -> dict[str, Any]:
 
     scores = {column: list(map(compact, each.values())) for column, each in standing.scores.items()}
     return {"entry": entry, "ranks": standing.ranks, "scores": scores}
-
-
-def _sweep_point(condition: Condition) -> dict[str, Any] | None:
-    """Where a condition lies on the plot of gain against scale or SNR."""
-    if isinstance(condition, Zoom) and condition.ranked:
-        return {"column": condition.name, "x": condition.scale, "axis": "scale"}
-    if isinstance(condition, NarrowBand) and condition.snr and len(set(condition.snr)) == 1:
-        return {"column": condition.name, "x": condition.snr[0], "axis": "SNR (dB)"}
-    return None

@@ -10,22 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from usbench.data.build import require
-from usbench.data.store import Row, read_rows
+from usbench.data.rows import Row, read_rows
 from usbench.leaderboard.board import Board
 from usbench.leaderboard.entries import Tier
 from usbench.leaderboard.shelves import project_shelf
 from usbench.methods import method_names
-from usbench.pictures import display_picture
 from usbench.plumbing.files import cache_folder, write_bytes
 from usbench.plumbing.progress import progress
-from usbench.scoring.conform import conform
 from usbench.scoring.results import Result
 from usbench.scoring.runner import Runner
-from usbench.tasks.simulated import Simulated
-from usbench.tasks.task import Signal, Task
+from usbench.signals import Signal
+from usbench.tasks.task import Task
 from usbench.version import __version__
 
-_CONDITIONS = {Signal.IMAGE: ("x2", "x4", "x8"), Signal.RF: ("snr40", "snr20", "blind")}
 _PROFILE_HALF_LENGTH = 0.8e-3
 
 Curves = dict[str, list[tuple[float, float]]]
@@ -38,10 +35,10 @@ class _View(msgspec.Struct):
 
 def gallery(task: Task, site: Path) -> list[dict[str, Any]]:
     """Writes the pictures under `site`, and describes each sample."""
-    if not isinstance(task.targets, Simulated):
+    if not (task.targets.shareable and task.targets.generated):
         return []
     require(task, "lite")
-    pairs = list(zip(task.targets.listing("lite"), _CONDITIONS[task.signal], strict=False))
+    pairs = list(zip(task.targets.listing("lite"), task.signal.showcase, strict=False))
     keys = [key for key in task.rows("lite") if (key.target, key.condition.name) in pairs]
     rows = list(read_rows(task, "lite", keys))
     # A result file names its method, so only installed names are run, never `module:function`.
@@ -77,17 +74,14 @@ def _method_views(task: Task, rows: list[Row], result: Result) -> list[_View]:
         return msgspec.json.decode(path.read_bytes(), type=list[_View])
     except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
         runner = Runner(str(result.method), task, "lite", None, None, 0)
-        outputs = (
-            (row, conform(runner.predict(row)[0], row.target(), task.signal)) for row in rows
-        )
-        views = [_view(task, row, output) for row, output in outputs]
+        views = [_view(task, row, runner.predict(row).values) for row in rows]
         write_bytes(path, msgspec.json.encode(views))
         return views
 
 
 def _view(task: Task, row: Row, array: NDArray) -> _View:
     target = row.target()
-    png = bytes(imagecodecs.png_encode(display_picture(array, target, task.signal)))
+    png = bytes(imagecodecs.png_encode(task.signal.picture(array, target)))
     return _View(png, _rf_curves(array, target, row) if task.signal is Signal.RF else {})
 
 

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from usbench.signals import Signal
 from usbench.tasks import zoom
 from usbench.tasks.public_images import PublicImages
-from usbench.tasks.task import About, Column, Signal, Task
+from usbench.tasks.task import About, Column, Task
 from usbench.tasks.zoom import Zoom
 
 _MANIFESTS = Path(__file__).with_name("manifests")

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from usbench.randomness import stream
-from usbench.tasks.task import Signal, Task
+from usbench.tasks.task import Task
 
 
 def earned_fingerprint(task: Task) -> str:
@@ -18,7 +18,7 @@ def earned_fingerprint(task: Task) -> str:
     for split, conditions in task.splits.items():
         for condition in conditions:
             digest.update(f"{split} {condition.name} {condition.ranked}".encode())
-            if task.signal is Signal.IMAGE:
+            if task.signal.dtype == pattern.dtype:
                 for array in condition.pair(pattern, stream("pattern", condition.name)):
                     digest.update(array.tobytes())
     return digest.hexdigest()[:16]

@@ -5,9 +5,11 @@ from pathlib import Path
 from numpy.typing import NDArray
 
 from usbench.randomness import stream
+from usbench.signals import Signal
 from usbench.tasks import rf, zoom
 from usbench.tasks.simulated import Simulated
-from usbench.tasks.task import About, Column, Details, Signal, Task
+from usbench.tasks.targets import Details
+from usbench.tasks.task import About, Column, Task
 
 
 def _speckle_frame(split: str, number: int) -> tuple[NDArray, Details]:

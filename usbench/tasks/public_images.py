@@ -2,33 +2,39 @@
 
 import csv
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from numpy.typing import NDArray
 
+from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.fetch import is_url, retrieve
 from usbench.plumbing.files import sha256_of
-from usbench.tasks.task import LITE_SUFFIX, Target
+from usbench.tasks.image_source import ListedImage, open_source
+from usbench.tasks.targets import (
+    LITE_SUFFIX,
+    Details,
+    Pair,
+    Reader,
+    RowKey,
+    SourceError,
+    Target,
+    Targets,
+)
 
 LITE_SIDE = 240
 
 
-@dataclass(frozen=True)
-class ListedImage:
-    """A line of a manifest."""
-
-    target: Target
-    file: str
-    pixel_hash: str
-    split: str
-    lite: bool
-
-
-def pixel_hash(grey: NDArray) -> str:
-    """Of the 8-bit grey pixels, row by row, so that it ignores how the file was saved."""
-    return hashlib.sha256(grey.tobytes()).hexdigest()[:32]
+def pixels_digest(pairs: Iterable[Pair]) -> str:
+    """Of every input and target of a split, in order."""
+    digest = hashlib.sha256()
+    for pair in pairs:
+        for array in pair:
+            digest.update(f"{array.dtype.name} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()[:32]
 
 
 def central_crop(image: NDArray, shape: tuple[int, int]) -> NDArray:
@@ -37,7 +43,7 @@ def central_crop(image: NDArray, shape: tuple[int, int]) -> NDArray:
 
 
 @dataclass(frozen=True)
-class PublicImages:
+class PublicImages(Targets):
     manifest: Path
     archive: str
     """The name of the zip file that its authors publish."""
@@ -46,7 +52,8 @@ class PublicImages:
     pages: tuple[str, ...]
     """Where a person can get it with a browser."""
     split_digests: Mapping[str, str] = field(default_factory=dict)
-    """Of each split's rows, which hold only crops of the images. Checks a copy from the Hub."""
+    """The `pixels_digest` of each split. Rows hold only crops, which no pixel hash can check."""
+    shareable: bool = False
 
     @cached_property
     def images(self) -> dict[str, ListedImage]:
@@ -82,3 +89,40 @@ class PublicImages:
 
     def digest(self) -> str:
         return sha256_of(self.manifest)
+
+    @contextmanager
+    def open(
+        self, wanted: Sequence[Target], source: str | Path | None, scratch: Path
+    ) -> Iterator[Reader]:
+        images = list(dict.fromkeys(map(self.image_of, wanted)))
+        if source is None or is_url(source):
+            source = self._fetch(self.urls if source is None else [str(source)], images, scratch)
+        with open_source(Path(source).expanduser()) as opened:
+            opened.verify(images)
+            yield lambda target: (
+                central_crop(opened.grey(self.image_of(target)), target.shape),
+                {},
+            )
+
+    def fault(self, key: RowKey, pair: Pair, details: Details) -> str | None:
+        return None  # `open` checks what is built here, and `split_fault` what is fetched
+
+    def split_fault(self, split: str, pairs: Iterable[Pair]) -> str | None:
+        same = pixels_digest(pairs) == self.split_digests.get(split)
+        return None if same else "its pixels are not the benchmark's"
+
+    def _fetch(self, urls: Sequence[str], images: Sequence[ListedImage], scratch: Path) -> Path:
+        """The first archive that holds all of `images`. Mirrors repack it, so it has no hash."""
+        lines = ["No source gave the images."]
+        for url in urls:
+            archive = scratch / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}.zip"
+            try:
+                retrieve(url, archive)
+                with open_source(archive, f"The file at {url}") as opened:
+                    opened.verify(images)
+                return archive
+            except UsbenchError as error:
+                lines.append(f"  {error}")
+                archive.unlink(missing_ok=True)
+        lines += [f"Get {self.archive} with a browser, from", *(f"  {p}" for p in self.pages)]
+        raise SourceError("\n".join(lines), self.archive)

@@ -11,8 +11,8 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from usbench.plumbing.settings import Settings
-from usbench.tasks.task import Details, Metric
-from usbench.ultrasound.geometry import Shape
+from usbench.tasks.targets import Condition, Details
+from usbench.tasks.task import Metric
 
 FRAME_SHAPE = (1536, 128)
 
@@ -20,15 +20,15 @@ Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class NarrowBand:
+class NarrowBand(Condition):
     """Filters a wide-band frame to what a narrower excitation gives, then adds white noise.
 
     Each quantity is drawn from its range for each frame. Frequencies are multiples of fc.
     """
 
-    name: str
-    description: str
-    snr: Range | None
+    name: str = ""
+    description: str = ""
+    snr: Range | None = None
     """In dB below the RMS of uniform narrow-band speckle, whatever the frame shows."""
     bandwidth: Range = (0.6, 0.6)
     centre: Range = (1, 1)
@@ -38,8 +38,9 @@ class NarrowBand:
         """Without noise, one linear filter is almost perfect."""
         return self.snr is not None
 
-    def output_shape(self, shape: Shape) -> Shape:
-        return shape
+    @property
+    def sweep(self) -> tuple[str, float] | None:
+        return ("SNR (dB)", self.snr[0]) if self.snr and self.snr[0] == self.snr[1] else None
 
     def pair(self, target: NDArray, random: np.random.RandomState) -> tuple[NDArray, NDArray]:
         from usbench.simulation import narrow_speckle_rms, with_excitation
@@ -51,9 +52,6 @@ class NarrowBand:
             level = narrow_speckle_rms() * 10 ** (-random.uniform(*self.snr) / 20)
             frame += level * random.standard_normal(frame.shape)
         return frame.astype(np.float32), target
-
-    def details(self, shape: Shape) -> Details:
-        return {}
 
 
 CLEAN = NarrowBand("clean", "filtered from the 120% excitation to the 60% one", None)
@@ -136,14 +134,14 @@ def _beside_target(*metrics: Metric) -> tuple[Metric, ...]:
         for m in metrics
         for each in (
             m,
-            Metric(f"target_{m.name}", f"the target's own {m.name}", m.decimals, m.unit),
+            Metric(f"target_{m.name}", f"the target's own {m.name}", m.decimals, m.unit, None),
         )
     )
 
 
 _FRAME_METRICS = (
     Metric("ser", "signal-to-error ratio of the RF samples", 2, "dB"),
-    Metric("mse", "mean squared error of the envelope over the target's peak", 7),
+    Metric("mse", "mean squared error of the envelope over the target's peak", 7, better="lower"),
     Metric("psnr", "peak signal-to-noise ratio of that envelope", 2, "dB"),
     Metric("ssim", "structural similarity of that envelope", 4),
     Metric("bmode_psnr", "psnr after log compression to a 60 dB range", 2, "dB"),
@@ -154,15 +152,15 @@ SPECKLE_METRICS = (
     *_beside_target(
         Metric("cnr", "contrast-to-noise ratio between a cyst and its background", 3),
         Metric("gcnr", "one minus the overlap of their histograms", 3),
-        Metric("speckle_snr", "the background's mean over its standard deviation", 3),
+        Metric("speckle_snr", "the background's mean over its standard deviation", 3, better=None),
     ),
 )
 POINT_METRICS = (
     Metric("point_ser", "mean ser within 1 mm of each point or pair", 2, "dB"),
-    Metric("peak_error", "mean absolute error of the points' peaks", 2, "dB"),
+    Metric("peak_error", "mean absolute error of the points' peaks", 2, "dB", "lower"),
     *_beside_target(
-        Metric("axial_fwhm", "a point's width in depth at −6 dB", 3, "mm"),
-        Metric("lateral_fwhm", "a point's width sideways at −6 dB", 3, "mm"),
+        Metric("axial_fwhm", "a point's width in depth at −6 dB", 3, "mm", "lower"),
+        Metric("lateral_fwhm", "a point's width sideways at −6 dB", 3, "mm", "lower"),
         Metric("resolved", "share of pairs with two peaks and a dip of 6 dB between", 3),
     ),
     *_FRAME_METRICS,

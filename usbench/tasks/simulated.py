@@ -2,7 +2,8 @@
 
 import csv
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from usbench.plumbing.files import sha256_of
 from usbench.randomness import stream
-from usbench.tasks.task import LITE_SUFFIX, Details, RowKey, Target
+from usbench.tasks.targets import LITE_SUFFIX, Details, Pair, Reader, RowKey, Target, Targets
 from usbench.ultrasound.geometry import Shape
 
 _PROJECTIONS = 3
@@ -22,7 +23,7 @@ _PICTURE_TOLERANCE = 0.15
 """In grey levels, which allows for the few pixels that another machine rounds the other way."""
 
 
-def checked_arrays(pair: tuple[NDArray, NDArray], details: Details) -> dict[str, NDArray]:
+def checked_arrays(pair: Pair, details: Details) -> dict[str, NDArray]:
     """A row's input and target, and any positions that its metrics use."""
     positions = {name: np.array(value) for name, value in details.items() if np.ndim(value) == 2}
     return {"input": pair[0], "target": pair[1]} | positions
@@ -36,7 +37,9 @@ def projections(row_id: str, array: NDArray) -> NDArray:
 
 
 @dataclass(frozen=True)
-class Simulated:
+class Simulated(Targets):
+    shareable = generated = True
+
     prefix: str
     counts: Mapping[str, int]
     """Targets in each split. `lite` repeats the first of `test`."""
@@ -55,8 +58,12 @@ class Simulated:
         split, number = target.origin.removeprefix(f"{self.prefix}-").split("-")
         return self.simulate(split, int(number))
 
-    def fault(self, key: RowKey, pair: tuple[NDArray, NDArray], details: Details) -> str | None:
-        """How a row differs from the benchmark's, if it does."""
+    def open(
+        self, wanted: Sequence[Target], source: str | Path | None, scratch: Path
+    ) -> AbstractContextManager[Reader]:
+        return nullcontext(self.make)
+
+    def fault(self, key: RowKey, pair: Pair, details: Details) -> str | None:
         arrays, committed = checked_arrays(pair, details), self._expected[key.origin_id]
         if len(arrays) != len(committed):
             return f"{key.id} lacks its positions"

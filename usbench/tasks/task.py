@@ -1,73 +1,19 @@
 """What a task is: targets, the conditions that degrade them, and metrics."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from usbench.plumbing.errors import UsbenchError, unknown
-from usbench.randomness import stream
-from usbench.ultrasound.geometry import Shape
-
-Details = Mapping[str, Any]
-"""The values of a row's task-specific columns."""
+from usbench.signals import Signal
+from usbench.tasks.targets import Condition, Details, RowKey, Targets
 
 OVERALL = "overall"
-LITE_SUFFIX = "-lite"
-
-
-class Signal(StrEnum):
-    IMAGE = "image"
-    """Grey levels from 0 to 255, stored in 8 bits."""
-    RF = "rf"
-    """Beamformed RF, samples × lines, stored as float32."""
-
-
-@dataclass(frozen=True)
-class Target:
-    """What is known of a target without its data."""
-
-    name: str
-    group: str
-    shape: Shape
-    subset: str = ""
-
-    @property
-    def origin(self) -> str:
-        """Its name in the split that it comes from, which for `lite` is `test`."""
-        return self.name.removesuffix(LITE_SUFFIX)
-
-
-class Targets(Protocol):
-    def listing(self, split: str) -> Sequence[Target]: ...
-
-    def digest(self) -> str:
-        """Changes whenever any target, group or split does."""
-
-
-class Condition(Protocol):
-    """A degradation. One definition makes both the frozen rows and fresh training pairs."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def ranked(self) -> bool: ...
-
-    @property
-    def description(self) -> str: ...
-
-    def output_shape(self, shape: Shape) -> Shape:
-        """The shape of a row's target, given the shape of the whole target."""
-
-    def pair(self, target: NDArray, random: np.random.RandomState) -> tuple[NDArray, NDArray]:
-        """The input, and the part of the target that it shows."""
-
-    def details(self, shape: Shape) -> Details: ...
 
 
 class Sampler(Protocol):
@@ -83,6 +29,13 @@ class Metric:
     description: str
     decimals: int
     unit: str = ""
+    better: Literal["higher", "lower"] | None = "higher"
+    """None if neither is, so that nothing can be ranked by it."""
+
+    @property
+    def sign(self) -> int:
+        """What makes a better score a larger number."""
+        return -1 if self.better == "lower" else 1
 
 
 @dataclass(frozen=True)
@@ -107,42 +60,20 @@ class About:
     """As the Hub names licences."""
 
 
-@dataclass(frozen=True)
-class RowKey:
-    """A row without its data."""
-
-    target: Target
-    condition: Condition
-
-    @property
-    def id(self) -> str:
-        return f"{self.target.name}_{self.condition.name}"
-
-    @property
-    def origin_id(self) -> str:
-        return f"{self.target.origin}_{self.condition.name}"
-
-    @property
-    def shape(self) -> Shape:
-        return self.condition.output_shape(self.target.shape)
-
-    def pair(self, target: NDArray) -> tuple[NDArray, NDArray]:
-        """The row's frozen input and target."""
-        return self.condition.pair(target, stream("row", self.origin_id))
-
-
 @dataclass(frozen=True, eq=False)
 class Task:
     name: str
     about: About
     protocol_version: int
+    """The version of its scoring: the metrics, and the means that the boards rank."""
     fingerprint: str
+    """The version of its rows."""
     signal: Signal
     targets: Targets
     splits: Mapping[str, tuple[Condition, ...]]
     columns: Mapping[str, Column]
     metrics: tuple[Metric, ...]
-    """The first ranks the boards, and higher is better."""
+    """The first ranks the boards."""
     measure: Callable[[NDArray, NDArray, Details], Mapping[str, float]]
     """Every metric, from a prediction, its target and the row's details."""
     reference: str
@@ -170,6 +101,19 @@ class Task:
             if name not in known:
                 raise unknown(f"{self.name} {split} condition", name, known)
         return tuple(c for name, c in known.items() if not wanted or name in wanted)
+
+    def scores(
+        self, key: RowKey, prediction: NDArray, target: NDArray, details: Details
+    ) -> dict[str, float]:
+        """Each metric of a row's prediction, checked to be a number that a result can hold."""
+        measured = self.measure(prediction, target, details)
+        scores = {m.name: float(measured.get(m.name, math.nan)) for m in self.metrics}
+        for name, value in scores.items():
+            if not math.isfinite(value):
+                raise UsbenchError(
+                    f"{self.name} cannot score {key.id}: its {name} is {measured.get(name)}."
+                )
+        return scores
 
     def sampler_for(self, options: Mapping[str, Any]) -> Sampler:
         if self.sampler is None:

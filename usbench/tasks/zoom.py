@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from usbench.plumbing.settings import Fraction, Settings
-from usbench.tasks.task import Column, Details, Metric
+from usbench.tasks.targets import Condition, Details
+from usbench.tasks.task import Column, Metric
 from usbench.ultrasound.geometry import Shape
 from usbench.ultrasound.grey import WHITE
 
@@ -18,7 +19,7 @@ _PROBES = 2048
 
 
 @dataclass(frozen=True)
-class Zoom:
+class Zoom(Condition):
     """LIIF's protocol: crop to a whole number of input pixels, then shrink with antialiasing."""
 
     scale: float
@@ -37,6 +38,10 @@ class Zoom:
     def description(self) -> str:
         noise = f", plus Gaussian noise of {self.noise:g} grey levels" if self.noise else ""
         return f"shrunk {self.scale:g} times by Pillow's bicubic filter{noise}"
+
+    @property
+    def sweep(self) -> tuple[str, float] | None:
+        return ("scale", self.scale) if self.ranked else None
 
     def input_shape(self, shape: Shape) -> Shape:
         height, width = (math.floor(side / self.scale + 1e-9) for side in shape)

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from statistics import fmean
 
-import numpy as np
-
-from usbench.data.store import read_rows
+from usbench.data.rows import read_rows
 from usbench.methods import Model, get_method
+from usbench.methods.calling import call_model
 from usbench.tasks.public_images import central_crop
 from usbench.tasks.task import Task
 from usbench_baselines.training.recipe import Validation
@@ -24,7 +23,7 @@ class Validator:
             if settings.crop:
                 height, width = (min(side, settings.crop) for side in target.shape)
                 input, target = row.key.pair(central_crop(target, (height, width)))
-            self._rows.append((row.key.condition.name, input, target, row.details))
+            self._rows.append((row.key, (input, target), row.details))
         self._reference = self._scores(get_method(task.reference).load(None, None))
 
     def gains(self, model: Model) -> dict[str, float]:
@@ -32,8 +31,9 @@ class Validator:
 
     def _scores(self, model: Model) -> dict[str, float]:
         scores = defaultdict(list)
-        for condition, input, target, details in self._rows:
-            output = model(input.astype(np.float32), shape=target.shape, condition=condition)
-            measured = self._task.measure(output.astype(np.float32), target, details)
-            scores[condition].append(measured[self._task.rank_by.name])
+        task = self._task
+        for key, (input, target), details in self._rows:
+            name = key.condition.name
+            output = call_model(model, task.signal, input, target.shape, name).values
+            scores[name].append(task.scores(key, output, target, details)[task.rank_by.name])
         return {condition: fmean(values) for condition, values in scores.items()}

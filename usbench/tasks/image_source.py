@@ -1,5 +1,6 @@
 """Finding a manifest's images in a folder or zip file, however it was wrapped."""
 
+import hashlib
 import io
 import os
 import zipfile
@@ -7,6 +8,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -16,7 +18,7 @@ from PIL import Image
 from usbench.plumbing.errors import UsbenchError, some
 from usbench.plumbing.parallel import parallel_map
 from usbench.plumbing.progress import progress
-from usbench.tasks.public_images import ListedImage, pixel_hash
+from usbench.tasks.targets import Target
 
 MAX_IMAGE_BYTES = 32 << 20
 """Ten times the largest listed image, uncompressed. An archive member is never read past it."""
@@ -31,6 +33,22 @@ _UNREADABLE = (
     zlib.error,
     Image.DecompressionBombError,
 )
+
+
+@dataclass(frozen=True)
+class ListedImage:
+    """A line of a manifest."""
+
+    target: Target
+    file: str
+    pixel_hash: str
+    split: str
+    lite: bool
+
+
+def pixel_hash(grey: NDArray) -> str:
+    """Of the 8-bit grey pixels, row by row, so that it ignores how the file was saved."""
+    return hashlib.sha256(grey.tobytes()).hexdigest()[:32]
 
 
 class Source:
