@@ -1,5 +1,6 @@
 """A probe and how it is fired, as data. `docs/simulator.md` describes every key."""
 
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal
@@ -11,6 +12,7 @@ from usbench.plumbing.errors import UsbenchError, unknown
 from usbench.plumbing.settings import Settings, read_settings
 from usbench.simulation.pulses import Pulse
 from usbench.simulation.units import check_frequency, check_length, check_range
+from usbench.ultrasound.geometry import Grid
 
 PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = ("wide", "narrow", "field-ii-cyst")
@@ -175,6 +177,10 @@ class Scan(Settings, frozen=True):
     def line_positions(self) -> NDArray[np.float64]:
         return self.lines.first + np.arange(self.lines.count, dtype=np.float64) * self.lines.spacing
 
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.sample_depths, self.line_positions)
+
     def first_element(self, aperture: Aperture, line_position: float) -> int:
         """Where the aperture nearest to a line starts. It may overhang the array."""
         ideal = line_position / self.probe.pitch + (self.probe.elements - aperture.elements) / 2
@@ -190,3 +196,8 @@ def load_scan(name: str | Path) -> Scan:
     if not path.suffix and not path.exists():
         raise UsbenchError(f"{unknown('scan', str(name), PRESETS)} Or give a TOML file.")
     return read_settings(path, Scan)
+
+
+@cache
+def benchmark_scan() -> Scan:
+    return load_scan("wide")
