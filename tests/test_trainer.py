@@ -22,6 +22,8 @@ from usbench_baselines.training.batches import load_batches
 from usbench_baselines.training.cluster import Cluster
 from usbench_baselines.training.optimiser import Optimiser
 from usbench_baselines.training.recipe import Schedule, read_recipe
+from usbench_baselines.training.start import with_earlier
+from usbench_baselines.weights import weights_path
 
 RECIPE = """
 task = "zoom-tiny"
@@ -180,6 +182,43 @@ def test_a_run_starts_from_an_earlier_ones_weights_and_counts_its_steps(recipe):
     assert (info.steps, info.recipe) == (24, "recipe.toml + recipe.toml")
     recipe.write_text(f'start_from = "first"{RECIPE}'.replace("channels = 8", "channels = 4"))
     assert "not of this recipe's network" in cli(*TRAIN, "--out", "other", ok=False).stderr
+
+
+def test_shipped_weights_are_trained_further_and_every_task_is_recorded():
+    shipped = get_method("edsr-liif").load(None, "cpu").info
+    assert (shipped.training_data, shipped.training_task) == ("official", "zoom-busi")
+    Path("tune.toml").write_text(
+        'extends = "cpu"\n[pairs]\npatch = 12\nqueries = 50\n[validation]\nconditions = ["x2"]\n'
+        "[schedule]\nsteps = 1\nbatch = 1\nlearning_rate = 1e-12"
+    )
+    tune = "train-baseline", "edsr-liif", "--recipe", "tune.toml", "--task", TINY, "--start-from"
+    cli(*tune, "edsr-liif", "--out", "first")
+    cli(*tune, "first/model.safetensors", "--out", "second")
+    np.testing.assert_equal(
+        load_file("second/model.safetensors"), load_file(weights_path("edsr-liif", None))
+    )
+    result = usbench.evaluate("edsr-liif", TINY, "validation", ["x6"], weights="second")
+    assert result.model.training_data == "extra"
+    assert result.model.training_task == "zoom-busi + zoom-tiny"
+    assert result.model.steps == shipped.steps + 2
+    with pytest.raises(usbench.UsbenchError, match="its method recorded 'extra'"):
+        usbench.submit(result, "Tuned", "official")
+    assert "the name edsr-liif for its shipped" in cli(*tune, "rdstn", ok=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "expected"),
+    [
+        (("official", "a"), ("official", "a"), ("official", "a")),
+        (("official", "a"), ("official", "b"), ("extra", "a + b")),
+        (("extra", "a + b"), ("official", "a"), ("extra", "a + b")),
+        (("extra", "mine"), ("extra", "mine"), ("extra", "mine")),
+    ],
+)
+def test_weights_stay_official_only_on_one_official_task(earlier, later, expected):
+    runs = (usbench.ModelInfo(training_data=d, training_task=t) for d, t in (later, earlier))
+    info = with_earlier(*runs)
+    assert (info.training_data, info.training_task) == expected
 
 
 def test_a_run_resumes_without_its_first_weights_but_not_with_others(recipe):

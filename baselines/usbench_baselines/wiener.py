@@ -22,7 +22,14 @@ from usbench.tasks import get_task
 from usbench.tasks.targets import Condition
 from usbench.ultrasound.geometry import Shape
 from usbench_baselines.tensor_files import check_replaceable, read_tensors, write_tensors
-from usbench_baselines.weights import WEIGHTS, announce, check_method, run_folder, weights_path
+from usbench_baselines.weights import (
+    WEIGHTS,
+    announce,
+    check_method,
+    run_folder,
+    trained_on,
+    weights_path,
+)
 
 _FRAMES = 256
 """Each gain is a ratio of sums over the frames, so a few hundred are plenty."""
@@ -83,8 +90,10 @@ def _wiener(name: str, lateral: bool) -> Method:
         task = get_task(request.task or "rf-speckle")
         method.check_suits(task)
         path = run_folder(name, task, request) / WEIGHTS
-        if request.recipe != Training.recipe:
-            raise UsbenchError(f"{name} is fitted in closed form and has no recipes.")
+        if request.recipe != Training.recipe or request.start_from:
+            raise UsbenchError(
+                f"{name} is fitted in closed form, so it has no recipes and no --start-from."
+            )
         if path.exists():
             check_replaceable(path)
             if not request.overwrite:
@@ -97,10 +106,9 @@ def _wiener(name: str, lateral: bool) -> Method:
             return fit_filter((condition.pair(frame, random) for frame in shown), lateral)
 
         start = time.monotonic()
-        filters = {c.name: fit(c).astype(np.float16) for c in task.conditions("validation")}
-        info = ModelInfo(
-            training_data="official",
-            training_task=task.name,
+        filters = {c.name: fit(c).astype(np.float16) for c in task.conditions("test")}
+        info = msgspec.structs.replace(
+            trained_on(task),
             parameters=sum(gains.size for gains in filters.values()),
             recipe=f"{len(frames)}-frame",
             training_hours=round((time.monotonic() - start) / 3600, 3),

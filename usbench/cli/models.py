@@ -100,6 +100,11 @@ def evaluate(
 @click.argument("method")
 @click.option("--task", help="[default: the recipe's]")
 @click.option("--recipe", default="cpu", show_default=True, help="cpu, paper or a TOML file.")
+@click.option(
+    "--start-from",
+    metavar="METHOD_OR_FILE",
+    help="Train these weights further: METHOD for its shipped ones, a file or a run's folder.",
+)
 @click.option("--steps", type=click.IntRange(1), help="Stretch or shrink the schedule to this.")
 @click.option("--out", type=options.PATH, help="[default: runs/METHOD-TASK]")
 @options.device

@@ -14,6 +14,8 @@ from usbench.plumbing.files import locked, write_bytes
 from usbench.scoring.results import Result
 from usbench.tasks import get_task
 
+_LEAST_FIRST = ("none", "official", "extra")
+
 
 def submit(
     results: Result | Sequence[Result],
@@ -36,6 +38,12 @@ def submit(
     files = {}
     with locked(shelf.folder):
         for result in [results] if isinstance(results, Result) else results:
+            recorded = result.model.training_data
+            if _LEAST_FIRST.index(training_data) < _LEAST_FIRST.index(recorded or "none"):
+                raise UsbenchError(
+                    f"{name!r} cannot be submitted with the training data '{training_data}': "
+                    f"its method recorded '{recorded}'."
+                )
             info = replace(result.model, **(stated | {"training_data": training_data}))
             entry = replace(result, name=name.strip(), model=info)
             if fault := sample_fault(entry, get_task(entry.task), entry.split):

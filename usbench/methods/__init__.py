@@ -30,8 +30,9 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     """What the boards show beside a score, so that a short run isn't taken for a paper's."""
 
     training_data: TrainingData | None = None
-    """`official` is the benchmark's train split alone; anything more is `extra`."""
+    """`official` is one of the benchmark's train splits alone; anything more is `extra`."""
     training_task: str | None = None
+    """Every task that the weights were trained on, the earliest first, as `first + second`."""
     parameters: int | None = None
     recipe: str | None = None
     steps: int | None = None
@@ -64,6 +65,8 @@ class Training:
     device: str | None = None
     seed: int = 0
     overwrite: bool = False
+    start_from: str | None = None
+    """Weights to train further: the method's own name for those shipped, or a file or folder."""
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,8 @@ class Loop:
     def run(self, pairs: TrainingPairs) -> None:
         """To the last step. Ctrl-C saves a checkpoint, and then raises KeyboardInterrupt."""
         state, steps, leads = self.state, self.schedule.steps, self.cluster.leads
-        validator = Validator(self.task, self.recipe.validation) if leads else None
+        validates = leads and "validation" in self.task.splits
+        validator = Validator(self.task, self.recipe.validation) if validates else None
         batches = load_batches(pairs, self.schedule.batch, range(state.step, steps), self.cluster)
         bar = progress(batches, "Training", steps, "step", state.step, quiet=not leads)
         saved_at = ticked = time.monotonic()

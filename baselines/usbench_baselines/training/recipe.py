@@ -69,7 +69,7 @@ class Recipe(Settings, frozen=True):
     schedule: Schedule
     validation: Validation
     start_from: str | None = None
-    """Weights of this network and task to train further: a file, or a run's folder."""
+    """Weights of this network to train further: the method's name, a file or a run's folder."""
 
     def __post_init__(self) -> None:
         if isinstance(self.network, LiifSettings) != bool(self.pairs.get("queries")):

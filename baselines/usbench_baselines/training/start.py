@@ -11,6 +11,7 @@ from torch import Tensor
 from usbench.methods import ModelInfo
 from usbench.plumbing.errors import UsbenchError, some
 from usbench.plumbing.files import remove_partial_files, sha256_of
+from usbench.plumbing.progress import say
 from usbench.tasks.task import Task
 from usbench_baselines.tensor_files import check_replaceable
 from usbench_baselines.trained import read_network
@@ -50,15 +51,27 @@ def start(
 
 
 def _earlier_weights(identity: Identity) -> Path | None:
-    named = identity.recipe.start_from
-    return None if named is None else weights_path(identity.method, Path(named))
+    named, method = identity.recipe.start_from, identity.method
+    if named is None:
+        return None
+    return weights_path(method, None if named == method else Path(named).expanduser())
 
 
 def _continue_from(path: Path, identity: Identity) -> tuple[State, dict[str, Tensor]]:
-    recipe = identity.recipe
-    header, network = read_network(identity.method, path)
-    if (header.network, header.info.training_task) != (recipe.network, recipe.task):
-        raise UsbenchError(f"{path} is not of this recipe's network, trained on {recipe.task}.")
+    method = identity.method
+    if not path.exists():
+        raise UsbenchError(
+            f"There is no file {path} to start from. Give weights that {method} wrote, or the "
+            f"name {method} for its shipped ones."
+        )
+    header, network = read_network(method, path)
+    theirs, ours = map(_plain, (header.network, identity.recipe.network))
+    if changes := some(_changes(theirs, ours)):
+        raise UsbenchError(
+            f"{path} is not of this recipe's network ({changes}). "
+            "Give the --recipe that it was trained with."
+        )
+    say(f"Starting from {path}, trained on {header.info.training_task}")
     earlier = structs.replace(header.info, weights_sha256=sha256_of(path))
     return State(identity, earlier=earlier), module_tensors(network)
 
@@ -85,7 +98,11 @@ def _deciding(identity: Identity, task: Task) -> dict[str, Any]:
     plain = msgspec.to_builtins(identity)
     del plain["recipe"]["validation"]
     plain["recipe"]["pairs"] = msgspec.to_builtins(task.sampler_for({})) | identity.recipe.pairs
-    return msgspec.json.decode(msgspec.json.encode(plain))
+    return _plain(plain)
+
+
+def _plain(value: object) -> Any:
+    return msgspec.json.decode(msgspec.json.encode(value))
 
 
 def _changes(theirs: Any, ours: Any, name: str = "") -> Iterator[str]:
@@ -97,17 +114,25 @@ def _changes(theirs: Any, ours: Any, name: str = "") -> Iterator[str]:
 
 
 def with_earlier(info: ModelInfo, earlier: ModelInfo | None) -> ModelInfo:
-    """So that a board shows all the training that the weights had."""
+    """A run's `info`, with all the training that the weights it started from had had."""
     if earlier is None:
         return info
     scales = [scale for each in (earlier, info) for scale in each.training_scales or ()]
+    tasks = _listed(earlier.training_task, info.training_task)
+    official = earlier.training_data == info.training_data == "official"
     return structs.replace(
         info,
+        training_data="official" if official and tasks == info.training_task else "extra",
+        training_task=tasks,
         recipe=f"{earlier.recipe} + {info.recipe}",
         steps=(earlier.steps or 0) + (info.steps or 0),
         training_hours=round((earlier.training_hours or 0) + (info.training_hours or 0), 3),
-        training_hardware=" + ".join(
-            dict.fromkeys(str(each.training_hardware) for each in (earlier, info))
-        ),
+        training_hardware=_listed(earlier.training_hardware, info.training_hardware),
         training_scales=(min(scales), max(scales)) if scales else None,
     )
+
+
+def _listed(*lists: str | None) -> str:
+    """`a + b` and `b + c` make `a + b + c`."""
+    names = (name for each in lists for name in (each or "unknown").split(" + "))
+    return " + ".join(dict.fromkeys(names))

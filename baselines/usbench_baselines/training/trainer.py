@@ -3,10 +3,12 @@
 from contextlib import ExitStack
 from pathlib import Path
 
+from msgspec import structs
+
 import usbench
 from usbench.data.build import default_splits
 from usbench.data.pairs import TrainingPairs
-from usbench.methods import Method, ModelInfo, Training
+from usbench.methods import Method, Training
 from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.files import locked
 from usbench.plumbing.progress import say
@@ -20,12 +22,13 @@ from usbench_baselines.training.loop import Loop
 from usbench_baselines.training.optimiser import check_muon
 from usbench_baselines.training.recipe import RECIPES, Recipe, read_recipe, recipe_path
 from usbench_baselines.training.start import start, with_earlier
-from usbench_baselines.weights import WEIGHTS, announce, run_folder
+from usbench_baselines.weights import WEIGHTS, announce, run_folder, trained_on
 
 
 def train(method: Method, request: Training) -> None:
     path = recipe_path(method.name, request.recipe)
     recipe = read_recipe(path, request.task, request.steps, method.name)
+    recipe = structs.replace(recipe, start_from=request.start_from or recipe.start_from)
     check_muon(recipe.schedule, path)
     task = get_task(recipe.task)
     method.check_suits(task)
@@ -54,9 +57,8 @@ def train(method: Method, request: Training) -> None:
         loop.run(pairs)
         if not cluster.leads:
             return
-        info = ModelInfo(
-            training_data="official",
-            training_task=task.name,
+        info = structs.replace(
+            trained_on(task),
             parameters=parameters,
             # A user's file may be named like a shipped recipe, and must not pass for it.
             recipe=path.stem if path.is_relative_to(RECIPES) else path.name,
@@ -79,7 +81,8 @@ def _pairs(task: Task, recipe: Recipe, path: Path, seed: int) -> TrainingPairs:
     """Checks the recipe against the task, and only then fetches what is missing."""
     task.conditions("train")
     try:
-        task.conditions("validation", recipe.validation.conditions)
+        if "validation" in task.splits:
+            task.conditions("validation", recipe.validation.conditions)
         task.sampler_for(recipe.sampler_options)
     except UsbenchError as error:
         raise UsbenchError(f"{path}: {error}") from error

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from usbench.methods import Training
+from usbench.methods import ModelInfo, Training, TrainingData
 from usbench.plumbing.errors import UsbenchError, command_line
+from usbench.tasks import BUILT_IN
 from usbench.tasks.task import Task
 
 WEIGHTS = "model.safetensors"
@@ -24,6 +25,12 @@ def weights_path(method: str, given: Path | None) -> Path:
 def check_method(path: Path, held: str, wanted: str) -> None:
     if held != wanted:
         raise UsbenchError(f"{path} holds weights of {held}, not of {wanted}.")
+
+
+def trained_on(task: Task) -> ModelInfo:
+    """What can be said of any weights whose only training was on the task's train split."""
+    data: TrainingData = "official" if task in BUILT_IN else "extra"
+    return ModelInfo(training_data=data, training_task=task.name)
 
 
 def run_folder(method: str, task: Task, request: Training) -> Path:
