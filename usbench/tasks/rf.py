@@ -3,6 +3,7 @@
 The simulator and the metrics are imported where they are used: listing the tasks needs neither.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -11,8 +12,9 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from usbench.plumbing.settings import Settings
-from usbench.tasks.targets import Condition, Details
-from usbench.tasks.task import Metric
+from usbench.signals import Signal
+from usbench.tasks.targets import Condition, Details, Targets
+from usbench.tasks.task import About, Metric, Task
 
 FRAME_SHAPE = (1536, 128)
 
@@ -88,7 +90,9 @@ class RfPatches(Settings, frozen=True):
 
     def __call__(
         self, target: NDArray, random: np.random.RandomState, shared: np.random.RandomState
-    ) -> dict[str, Any]:
+    ) -> dict[str, Any] | None:
+        if target.shape[0] < self.samples or target.shape[1] < self.lines:
+            return None
         top = random.randint(target.shape[0] - self.samples + 1)
         left = random.randint(target.shape[1] - self.lines + 1)
         strip = target[:, left : left + self.lines]
@@ -100,6 +104,12 @@ class RfPatches(Settings, frozen=True):
         pair = _BY_NAME[name].pair(strip, random)
         degraded, wide = (lines[None, top : top + self.samples].copy() for lines in pair)
         return {"input": degraded, "target": wide, "condition": name}
+
+
+def measure_frame(prediction: NDArray, target: NDArray, details: Details) -> dict[str, float]:
+    from usbench.metrics.rf import frame_metrics
+
+    return frame_metrics(prediction, target)
 
 
 def measure_speckle(prediction: NDArray, target: NDArray, details: Details) -> dict[str, float]:
@@ -139,7 +149,7 @@ def _beside_target(*metrics: Metric) -> tuple[Metric, ...]:
     )
 
 
-_FRAME_METRICS = (
+FRAME_METRICS = (
     Metric("ser", "signal-to-error ratio of the RF samples", 2, "dB"),
     Metric("mse", "mean squared error of the envelope over the target's peak", 7, better="lower"),
     Metric("psnr", "peak signal-to-noise ratio of that envelope", 2, "dB"),
@@ -148,7 +158,7 @@ _FRAME_METRICS = (
     Metric("bmode_ssim", "ssim after log compression to a 60 dB range", 4),
 )
 SPECKLE_METRICS = (
-    *_FRAME_METRICS,
+    *FRAME_METRICS,
     *_beside_target(
         Metric("cnr", "contrast-to-noise ratio between a cyst and its background", 3),
         Metric("gcnr", "one minus the overlap of their histograms", 3),
@@ -163,9 +173,33 @@ POINT_METRICS = (
         Metric("lateral_fwhm", "a point's width sideways at −6 dB", 3, "mm", "lower"),
         Metric("resolved", "share of pairs with two peaks and a dip of 6 dB between", 3),
     ),
-    *_FRAME_METRICS,
+    *FRAME_METRICS,
 )
 PAPER = (
     "Gharamaleki, Rivaz and Helfield. From Narrow to Wide: Autoencoding Transformers for "
     "Ultrasound Bandwidth Recovery."
 )
+
+
+def task_on_frames(
+    name: str, about: About, targets: Targets, splits: Collection[str], fingerprint: str
+) -> Task:
+    """An RF task on frames of any size, of which nothing is known but their samples.
+
+    `targets` gives frames as `measured_target` makes them, in each of the named `splits`.
+    """
+    return Task(
+        name=name,
+        about=about,
+        protocol_version=1,
+        fingerprint=fingerprint,
+        signal=Signal.RF,
+        targets=targets,
+        splits={split: (CLEAN,) if split == "train" else CONDITIONS for split in splits},
+        columns={},
+        metrics=FRAME_METRICS,
+        measure=measure_frame,
+        reference="identity",
+        timed_condition="snr30",
+        sampler=RfPatches if "train" in splits else None,
+    )
