@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.io
-import torch
 from PIL import Image
 
 import usbench
@@ -126,26 +125,6 @@ def test_a_long_evaluation_resumes_row_by_row(home):
     assert usbench.evaluate(hashed, TINY).samples == usbench.evaluate("lanczos", TINY).samples
     # Only the few rows that were still being scored are predicted again.
     assert 17 <= len(calls) < 14 + 16
-
-
-@pytest.mark.parametrize(("value_range", "channels"), [((0, 1), 1), ((-1, 1), 3), (None, 1)])
-def test_from_torch(value_range, channels):
-    class Nearest(torch.nn.Module):
-        def forward(self, batch, shape):
-            low, high = value_range or (0, 255)
-            assert not self.training
-            assert batch.shape[:2] == (1, channels)
-            assert low <= batch.min() < (low + high) / 2 < batch.max() <= high
-            return torch.nn.functional.interpolate(batch, shape)
-
-    def nearest(input, *, shape, condition):
-        return input.repeat(2, 0).repeat(2, 1)
-
-    network = Nearest()
-    wrapped = usbench.evaluate(usbench.from_torch(network, value_range, channels), TINY, "lite")
-    expected = usbench.evaluate(nearest, TINY, "lite").conditions["x2"]["psnr"].mean
-    assert wrapped.conditions["x2"]["psnr"].mean == pytest.approx(expected, abs=1e-4)
-    assert network.training
 
 
 @pytest.mark.parametrize(

@@ -148,8 +148,7 @@ def _method_and_tasks(
     suitable = [
         task
         for task in all_tasks().values()
-        if found.suits(task)
-        and split in task.splits
+        if found.fits(task, split)
         and set(conditions) <= {condition.name for condition in task.splits[split]}
     ]
     # RF tasks take seconds to simulate. The zoom demo is run only if it was asked for.

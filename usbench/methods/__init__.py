@@ -4,7 +4,7 @@ import importlib
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -49,9 +49,27 @@ class Loaded:
     model: Model
     info: ModelInfo = field(default_factory=ModelInfo)
     device: str = "cpu"
+    scale: float | None = None
+    """The only scale that it enlarges by, if it has just one."""
 
     def __call__(self, input: NDArray, *, shape: Shape, condition: str) -> Any:
         return self.model(input, shape=shape, condition=condition)
+
+    def conditions(self, task: Task, split: str, names: Iterable[str] = ()) -> list[str]:
+        """The names of the conditions to run: those asked for, or else all that fit its scale."""
+        asked = names if isinstance(names, str) else list(names)
+        chosen = [condition.name for condition in task.conditions(split, asked)]
+        fitting = _at_scale(task, split, self.scale)
+        if not fitting or (asked and not set(chosen) <= set(fitting)):
+            fit = f"only {', '.join(fitting)}" if fitting else "no condition"
+            raise UsbenchError(
+                f"A model of scale {self.scale:g} fits {fit} of {task.name} {split}."
+            )
+        return [name for name in chosen if name in fitting]
+
+
+def _at_scale(task: Task, split: str, scale: float | None) -> list[str]:
+    return [c.name for c in task.conditions(split) if scale in (None, getattr(c, "scale", 1))]
 
 
 @dataclass(frozen=True)
@@ -79,6 +97,8 @@ class Method:
     signal: Signal | None = None
     """The kind of task it is for; None for any."""
     train: Callable[[Training], None] | None = None
+    scale: float | None = None
+    """That of its model, if it is known without loading."""
 
     @classmethod
     def of(
@@ -91,7 +111,7 @@ class Method:
                 raise UsbenchError(f"{name} takes no weights, so {weights} would be ignored.")
             return model if isinstance(model, Loaded) else Loaded(model, info or ModelInfo())
 
-        return cls(name, load, signal)
+        return cls(name, load, signal, scale=model.scale if isinstance(model, Loaded) else None)
 
     def ready(self, weights: str | Path | None, device: str | None) -> Loaded:
         """Loaded, and checked to be callable as a model."""
@@ -101,6 +121,12 @@ class Method:
 
     def suits(self, task: Task) -> bool:
         return self.signal in (None, task.signal)
+
+    def fits(self, task: Task, split: str) -> bool:
+        """Whether the task has this split, with a condition that the method can run on."""
+        return (
+            self.suits(task) and split in task.splits and bool(_at_scale(task, split, self.scale))
+        )
 
     def check_suits(self, task: Task) -> None:
         if not self.suits(task):

@@ -28,9 +28,9 @@ def evaluate(
 ) -> Result:
     """Score a function, a wrapped network or a method's name on a split."""
     declared = get_task(task)
-    names = [condition.name for condition in declared.conditions(split, conditions)]
-    keys = declared.rows(split, names)
     runner = Runner(model, declared, split, weights, device, seed)
+    names = runner.conditions(conditions)
+    keys = declared.rows(split, names)
     require(declared, split)
 
     def measure(predicted: tuple[Row, Prediction]) -> ScoredRow:

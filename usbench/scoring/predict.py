@@ -36,8 +36,8 @@ def predict(
 ) -> Path:
     """Write `out/TASK/ID.npy` for each row, and return that folder."""
     task = get_task(task)
-    keys = task.rows(split, conditions)
     runner = Runner(model, task, split, weights, device, seed)
+    keys = task.rows(split, runner.conditions(conditions))
     require(task, split)
     folder = Path(out) / task.name
     with locked(folder):

@@ -4,7 +4,7 @@ import random
 import statistics
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -40,6 +40,11 @@ class Runner:
             found.name, self._loaded.info.weights_sha256, task.name, split, task.fingerprint, seed
         )
         self.hardware = describe_hardware(self._loaded.device)
+        self._task = task
+
+    def conditions(self, names: Iterable[str] = ()) -> list[str]:
+        """Those asked for, or else all of the split's that the model can run on."""
+        return self._loaded.conditions(self._task, self.identity.split, names)
 
     def predict(self, row: Row) -> Prediction:
         key = row.key
