@@ -1,6 +1,6 @@
-"""Write the BUSI and USenhance manifests. A different output is a new protocol version.
+"""Write the manifests of the clinical tasks. A different output is a new protocol version.
 
-python scripts/make_manifests.py BUSI_FOLDER DUPLICATES_CSV USENHANCE_FOLDER
+python scripts/make_manifests.py BUSI_FOLDER DUPLICATES_CSV USENHANCE_FOLDER BREAST_FOLDER
 """
 
 import csv
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from usbench.randomness import stream
@@ -84,6 +85,20 @@ def usenhance(folder: Path) -> list[Line]:
     return lines
 
 
+def breast_usg(folder: Path) -> list[Line]:
+    """`folder` holds the authors' workbook and their folder of images, one for each patient."""
+    (workbook,) = folder.glob("*.xlsx")
+    lines = []
+    for case in pd.read_excel(workbook).itertuples():
+        (path,) = folder.rglob(case.Image_filename)
+        lines.append(describe(path, f"case-{case.CaseID:03}", case.Classification, path.name))
+    by_class = sorted(shuffled(lines, "split", "breast-usg"), key=lambda line: line["subset"])
+    for line in by_class[::4]:
+        line["split"] = "validation"
+    mark_lite(lines, 32, "breast-usg")
+    return lines
+
+
 def write(name: str, lines: list[Line]) -> None:
     with (MANIFESTS / name).open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(lines[0]), lineterminator="\n")
@@ -92,6 +107,7 @@ def write(name: str, lines: list[Line]) -> None:
 
 
 if __name__ == "__main__":
-    busi_folder, duplicates_csv, usenhance_folder = map(Path, sys.argv[1:])
+    busi_folder, duplicates_csv, usenhance_folder, breast_folder = map(Path, sys.argv[1:])
     write("busi.csv", busi(busi_folder, duplicates_csv))
     write("usenhance.csv", usenhance(usenhance_folder))
+    write("breast-usg.csv", breast_usg(breast_folder))
