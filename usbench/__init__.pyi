@@ -5,6 +5,7 @@ from .data.pairs import training_pairs as training_pairs
 from .enhancing.enhance import enhance as enhance
 from .hub.fetch import download_from_hub as download_from_hub
 from .hub.publish import publish as publish
+from .leaderboard.compare import compare as compare
 from .leaderboard.submit import submit as submit
 from .methods import Loaded as Loaded
 from .methods import Method as Method

@@ -10,7 +10,19 @@ from usbench.cli.models import print_results
 from usbench.plumbing.errors import UsbenchError
 
 if TYPE_CHECKING:
+    from usbench.leaderboard.formats import Report
     from usbench.methods import TrainingData
+
+_metrics = click.option(
+    "--metric", "metrics", multiple=True, help="Repeatable.  [default: the one that ranks]"
+)
+_format = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "csv", "latex", "markdown"]),
+    default="table",
+    show_default=True,
+)
 
 
 @click.command()
@@ -98,20 +110,31 @@ def leaderboard(
 
 @click.command()
 @click.argument("first", metavar="A")
-@click.argument("second", metavar="B")
-@click.option("--task", "names", multiple=True, help="Only this task. Repeatable.")
+@click.argument("rivals", metavar="B...", nargs=-1, required=True)
+@click.option("--task", multiple=True, help="Only this task. Repeatable.")
 @click.option("--split", help="Only this split.")
-def compare(first: str, second: str, names: tuple[str, ...], split: str | None) -> None:
-    """Show the paired differences A − B, with intervals.
+@options.conditions
+@_metrics
+@click.option("--subset", help="Only the targets of this class or organ.")
+@_format
+def compare(first: str, rivals: tuple[str, ...], form: str, **choices: Any) -> None:
+    """Test A against each B: paired differences, intervals and Holm-corrected p-values.
 
     Each is an entry's name, a result file or a folder of predictions.
     """
-    from usbench.cli.terminal import print_table
-    from usbench.leaderboard.compare import paired_results
-    from usbench.leaderboard.tables import comparison_table
+    from usbench.leaderboard.compare import compare
 
-    for pair in paired_results(first, second, names, split):
-        print_table(comparison_table(*pair))
+    _print(compare(first, *rivals, **choices), form)
+
+
+def _print(report: "Report", form: str) -> None:
+    if form == "table":
+        from usbench.cli.terminal import print_table
+
+        for table in report.tables():
+            print_table(table)
+    else:
+        click.echo(getattr(report, f"to_{form}")().encode(), nl=False)
 
 
 @click.command()

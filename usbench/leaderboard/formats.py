@@ -3,13 +3,18 @@
 import csv
 import io
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
 
 from usbench.leaderboard.board import Board
 from usbench.leaderboard.tables import board_tables, papers_tables
 from usbench.plumbing.table import Table, markdown_table, markdown_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -25,6 +30,33 @@ _LATEX = {
     "×": r"$\times$",
     "–": "--",
 }
+
+
+class Report(ABC):
+    """Figures that can be printed, typeset or handed to pandas."""
+
+    @abstractmethod
+    def tables(self) -> list[Table]: ...
+
+    @abstractmethod
+    def to_frame(self) -> "pd.DataFrame": ...
+
+    def to_csv(self) -> str:
+        """`to_frame()`. A spreadsheet would run a name that starts like a formula, so it gets '."""
+        frame = self.to_frame().replace(r"^(\s*[=+@-])", r"'\1", regex=True)
+        return frame.to_csv(index=False, lineterminator="\n")
+
+    def to_latex(self) -> str:
+        """Needs the booktabs package."""
+        return "\n".join(map(_latex_table, self.tables()))
+
+    def to_markdown(self) -> str:
+        blocks = []
+        for table in self.tables():
+            title = f"**{markdown_text(table.title)}**"
+            blocks += [title, markdown_table(table.header, table.rows)]
+            blocks += map(markdown_text, table.notes)
+        return "\n\n".join(blocks) + "\n"
 
 
 def to_csv(boards: Iterable[Board]) -> str:

@@ -24,7 +24,7 @@ def label(metric: Metric) -> str:
 def show(value: Interval | None, metric: Metric, sign: str = "") -> str:
     if value is None:
         return BLANK
-    mean = f"{value.mean:{sign}.{metric.decimals}f}"
+    mean = f"{value.mean:{sign}z.{metric.decimals}f}"
     return mean if value.high is None else f"{mean} ±{value.high - value.mean:.{metric.decimals}f}"
 
 
@@ -160,26 +160,4 @@ def score_table(result: Result, board: Board) -> Table:
         ["condition", first, f"gain over {task.reference}", "would rank", *others],
         body,
         notes=[_ROUNDING_NOTE] * rounded,
-    )
-
-
-def comparison_table(first: Result, second: Result, board: Board) -> Table:
-    metrics, rows = board.task.metrics, []
-    for column, conditions in board.columns.items():
-        differences = [
-            paired_difference(first.samples, second.samples, conditions, m.name) for m in metrics
-        ]
-        if (main := differences[0]) is None:
-            continue
-        better = "neither"
-        if main.low is not None and main.high is not None and not main.low <= 0 <= main.high:
-            better = first.name if metrics[0].sign * main.mean > 0 else second.name
-        shown = [show(d, metric, "+") for d, metric in zip(differences, metrics, strict=True)]
-        rows.append([column, shown[0], better, *shown[1:]])
-    main_label, *others = map(label, metrics)
-    return Table(
-        f"{first.name} minus {second.name} on {board.task.name} {board.split}: paired, "
-        "95% intervals",
-        ["condition", main_label, "better", *others],
-        rows,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -14,8 +14,13 @@ from usbench.scoring.statistics import Interval, interval
 from usbench.tasks.task import Task
 from usbench.version import __version__
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 16 << 20
+UNNAMED = "predictions"
+"""The name of a result whose method usbench did not run."""
 
 Scores = Mapping[str, float]
 Summary = dict[str, dict[str, Interval]]
@@ -104,6 +109,27 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             del fields["samples"]
         return fields
 
+    def to_frame(self, samples: bool = False) -> "pd.DataFrame":
+        """A row for each condition and metric, with its `mean`, `low` and `high`.
+
+        With `samples`, a row for each id, with its group, its subset and a column for each metric.
+        """
+        import pandas as pd
+
+        about, each = {"task": self.task, "split": self.split, "method": self.name}, self.samples
+        if not samples:
+            return pd.DataFrame(
+                about | {"condition": condition, "metric": metric} | msgspec.structs.asdict(value)
+                for condition, metrics in self.conditions.items()
+                for metric, value in metrics.items()
+            ).astype({"low": float, "high": float})
+        frames = []
+        for condition, scores in each.scores.items():
+            ids = [f"{target}_{condition}" for target in each.targets]
+            row = {"condition": condition, "id": ids, "group": each.groups, "subset": each.subsets}
+            frames.append(pd.DataFrame(about | row | scores))
+        return pd.concat(frames, ignore_index=True)
+
     def to_json(self) -> bytes:
         """One field a line, which keeps a pull request small and its header readable."""
         encode = msgspec.json.encode
@@ -135,7 +161,7 @@ def make_result(
     )
     return Result(
         format_version=FORMAT_VERSION,
-        name=provenance.method or "predictions",
+        name=provenance.method or UNNAMED,
         method=provenance.method,
         task=task.name,
         split=split,

@@ -6,7 +6,9 @@ from functools import lru_cache
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
+
+ALPHA = 0.05
 
 
 class Interval(msgspec.Struct, frozen=True):
@@ -34,7 +36,7 @@ def influences(values: ArrayLike, groups: Sequence[str]) -> NDArray:
     count = len(sums)
     if count < 2:
         return np.full(1, np.nan)
-    return sums * stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1)) / len(samples)
+    return sums * stdtrit(count - 1, 1 - ALPHA / 2) * np.sqrt(count / (count - 1)) / len(samples)
 
 
 def interval(values: ArrayLike, groups: Sequence[str]) -> Interval:
@@ -43,3 +45,19 @@ def interval(values: ArrayLike, groups: Sequence[str]) -> Interval:
     return (
         Interval(mean, None, None) if np.isnan(half) else Interval(mean, mean - half, mean + half)
     )
+
+
+def p_value(differences: NDArray, groups: Sequence[str]) -> float:
+    """Two-sided, for a mean of zero over two or more groups: `ALPHA` at the interval's end."""
+    mean, errors = abs(np.mean(differences)), influences(differences, groups)
+    half, freedom = np.linalg.norm(errors), len(errors) - 1
+    if not half:
+        return float(mean == 0)
+    return float(2 * stdtr(freedom, mean / half * stdtrit(freedom, ALPHA / 2)))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Raised so that the chance of any false finding among them all is at most `ALPHA`."""
+    order = np.argsort(p_values)
+    raised = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
+    return raised.clip(max=1)[np.argsort(order)].tolist()
