@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: install demo generated lint test test-install
+.PHONY: install demo generated lint test test-oldest test-install
 
 install: $(VENV)/installed
 
@@ -24,6 +24,15 @@ lint: install
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+OLDEST ?= .venv-oldest
+TESTS ?= --numprocesses 2 --dist loadfile
+test-oldest:
+	micromamba $(if $(wildcard $(OLDEST)/conda-meta),install,create) --yes --quiet \
+		--prefix $(abspath $(OLDEST)) --channel conda-forge pip $$($(PYTHON) scripts/lower_bounds.py conda)
+	pins=$$($(PYTHON) scripts/lower_bounds.py) && \
+		$(OLDEST)/bin/python -m pip install --quiet --editable ".[dev]" $$pins
+	$(OLDEST)/bin/python -m pytest $(TESTS)
 
 FROM ?= wheel
 test-install:
