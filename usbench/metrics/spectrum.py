@@ -3,6 +3,7 @@
 A frame is samples × lines, and frequencies are in cycles a sample, so no sampling rate is needed.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ _LEAST_HUMP = 3
 _LEAST_CYCLES = 4
 """In a line. Anything slower is drift."""
 _SURVEYED_SAMPLES = 500_000
+_LEAST_BINS = 2
+"""Of smoothing, without which noise could not be told from echoes."""
 _STEPS_PER_OCTAVE = 24
 _SMOOTHING = 0.025
 """Of a spectrum, as a share of the echoes' frequency."""
@@ -103,12 +106,38 @@ def _periodogram(lines: NDArray) -> tuple[NDArray, NDArray]:
     return fft.rfftfreq(length), np.square(np.abs(fft.rfft(faded, length, axis=0))).mean(1)
 
 
+class PowerPlane(NamedTuple):
+    """A frame's smoothed power at each axial and lateral frequency."""
+
+    power: NDArray[np.float64]
+    noise: float
+    """The part of it that is white noise."""
+    scatter: float
+    """Its standard deviation at one place, over its mean."""
+
+
+def power_plane(spectrum: NDArray, axial: float, lateral: float) -> PowerPlane:
+    """Of a frame's 2-D `spectrum`, smoothed over about `axial` and `lateral` bins each way.
+
+    White noise fills the plane and echoes only a part, so the noise is read where it is emptiest.
+    """
+    axial, lateral = max(axial, _LEAST_BINS), max(lateral, _LEAST_BINS)
+    power = smoothed(smoothed(np.square(np.abs(spectrum)), axial), lateral, axis=1)
+    scatter = 1 / math.sqrt(1.8 * _box(axial) * min(1.8 * _box(lateral), spectrum.shape[1]))
+    quiet = power[power <= np.quantile(power, 0.05) * (1 + 4 * scatter)]
+    return PowerPlane(power, float(np.median(quiet)) + 1e-14 * power.max(), scatter)
+
+
 def smoothed(power: NDArray, sigma: float, axis: int = 0) -> NDArray[np.float64]:
     """Nearly a Gaussian blur of `sigma` steps, in a time that does not grow with `sigma`."""
     blurred = power.astype(np.float64)
     for _ in range(3):
-        blurred = uniform_filter1d(blurred, 2 * int(sigma) + 1, axis)
+        blurred = uniform_filter1d(blurred, _box(sigma), axis)
     return blurred.clip(0)
+
+
+def _box(sigma: float) -> int:
+    return 2 * int(sigma) + 1
 
 
 def ramp(share: NDArray) -> NDArray:
