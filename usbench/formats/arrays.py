@@ -14,6 +14,7 @@ from usbench.formats.variables import Header, npy_header, read_mat
 
 ShapeCheck = Callable[[tuple[int, ...]], object]
 
+DAMAGED = "truncated, damaged or not the format that its extension says"
 NOT_REAL = "the values are not real numbers"
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff")
 SUFFIXES = (".npy", *PICTURE_SUFFIXES, ".mat")
@@ -47,8 +48,7 @@ def decoding() -> Iterator[None]:
         raise ArrayError("too large for this machine's memory") from error
     # Each decoder has error types of its own, and a damaged file can provoke any of them.
     except Exception as error:
-        cause = "truncated, damaged or not the format that its extension says"
-        raise ArrayError(cause, str(error)[:100]) from error
+        raise ArrayError(DAMAGED, str(error)[:100]) from error
 
 
 def encode_png(pixels: NDArray) -> bytes:

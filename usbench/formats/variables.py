@@ -1,23 +1,16 @@
-"""Named arrays in `.mat` and `.npz` files. Headers are read first, and nothing is unpickled."""
+"""Named arrays in NumPy's and MATLAB's files. Headers are read first, and nothing is unpickled."""
 
+import shutil
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-
-class Header(NamedTuple):
-    shape: tuple[int, ...]
-    kind: str
-    """A NumPy type's name or a MATLAB class."""
-
-    @property
-    def is_numeric(self) -> bool:
-        return self.kind.startswith(("float", "int", "uint", "double", "single"))
-
+from usbench.formats.container import Container, Header
+from usbench.formats.matlab import MatFile
 
 Chooser = Callable[[dict[str, Header]], Sequence[str]]
 """Given every variable's header, names those to load, or raises."""
@@ -31,37 +24,84 @@ def npy_header(file: IO[bytes]) -> Header:
 
 
 def read_npz(path: Path, choose: Chooser) -> list[NDArray]:
-    headers = {}
-    with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            if name.endswith(".npy"):
-                with archive.open(name) as member:
-                    headers[name.removesuffix(".npy")] = npy_header(member)
-    with np.load(path, allow_pickle=False) as arrays:
-        return [arrays[name] for name in choose(headers)]
+    file = NpzFile(path)
+    return [file.load(name) for name in choose(file.headers)]
 
 
 def read_mat(path: Path, choose: Chooser) -> list[NDArray]:
+    """`choose` is offered the top-level variables."""
+    file = open_mat(path)
+    variables = {name: header for name, header in file.headers.items() if not {*name} & {*".{"}}
+    return [file.load(name) for name in choose(variables)]
+
+
+def open_mat(path: Path) -> Container:
+    """A MATLAB file of any version."""
     import h5py
-    from scipy.io import loadmat, whosmat
 
-    if not h5py.is_hdf5(path):
-        names = choose({name: Header(shape, kind) for name, shape, kind in whosmat(path)})
-        arrays = loadmat(path, variable_names=names)
-        return [arrays[name] for name in names]
-    # MATLAB's -v7.3 files are HDF5, with the axes reversed.
-    with h5py.File(path) as file:
-        own = (name for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink))
-        headers = {name: _hdf5_header(file[name]) for name in own if not name.startswith("#")}
-        return [file[name][()].T for name in choose(headers)]
+    from usbench.formats.matlab_hdf5 import Hdf5MatFile
+
+    with path.open("rb") as file:
+        start = file.read(4)
+    if h5py.is_hdf5(path):
+        return Hdf5MatFile(path)
+    # Later versions start with text.
+    return Mat4File(path) if 0 in start else MatFile(path)
 
 
-def _hdf5_header(stored: Any) -> Header:
-    if not hasattr(stored, "dtype"):
-        return Header((), "struct")
-    if stored.external or stored.is_virtual:
-        return Header((), "a link to another file")
-    kind = "complex" if stored.dtype.names == ("real", "imag") else stored.dtype.name
-    if stored.dtype.kind in "fiu":
-        kind = np.bytes_(stored.attrs.get("MATLAB_class", kind)).decode()
-    return Header(stored.shape[::-1], kind)
+class NpyFile(Container):
+    """Its one array is called `rf`."""
+
+    def __init__(self, path: Path) -> None:
+        with path.open("rb") as file:
+            self.path, self.headers = path, {"rf": npy_header(file)}
+
+    def load(self, name: str) -> NDArray:
+        return np.load(self.path, allow_pickle=False)
+
+    def save(self, file: BinaryIO, changed: Mapping[str, NDArray]) -> None:
+        np.save(file, changed["rf"])
+
+
+class NpzFile(Container):
+    def __init__(self, path: Path) -> None:
+        self.path, self.headers = path, {}
+        with zipfile.ZipFile(path) as archive:
+            for name in archive.namelist():
+                if name.endswith(".npy"):
+                    with archive.open(name) as member:
+                        self.headers[name.removesuffix(".npy")] = npy_header(member)
+
+    def load(self, name: str) -> NDArray:
+        with np.load(self.path, allow_pickle=False) as arrays:
+            return arrays[name]
+
+    def save(self, file: BinaryIO, changed: Mapping[str, NDArray]) -> None:
+        with zipfile.ZipFile(self.path) as source, zipfile.ZipFile(file, "w") as copy:
+            for name, array in changed.items():
+                with copy.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
+            for entry in source.infolist():
+                if entry.filename.removesuffix(".npy") not in changed:
+                    with source.open(entry) as old, copy.open(entry, "w", force_zip64=True) as new:
+                        shutil.copyfileobj(old, new)
+
+
+class Mat4File(Container):
+    """Holds only matrices and text, which SciPy writes back whole."""
+
+    def __init__(self, path: Path) -> None:
+        from scipy.io import whosmat
+
+        self.path = path
+        self.headers = {name: Header(shape, kind) for name, shape, kind in whosmat(path)}
+
+    def load(self, name: str) -> NDArray:
+        from scipy.io import loadmat
+
+        return loadmat(self.path, variable_names=[name])[name]
+
+    def save(self, file: BinaryIO, changed: Mapping[str, NDArray]) -> None:
+        from scipy.io import loadmat, savemat
+
+        savemat(file, {**loadmat(self.path), **changed}, format="4")

@@ -1,0 +1,1 @@
+"""Images and loops, read and written one frame at a time."""

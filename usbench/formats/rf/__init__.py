@@ -1,0 +1,1 @@
+"""Beamformed RF and IQ, as scanners and researchers save them."""
