@@ -1,6 +1,7 @@
 """Reading DICOM. No field's value may reach a message, since any might name the patient."""
 
 import hashlib
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ _COMPRESSED += (*uid.JPEG2000TransferSyntaxes,)
 _UNCOMPRESSED = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian)
 _GREY = ("MONOCHROME1", "MONOCHROME2")
 _COLOUR = ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT")
+_YCBCR_MARKER = re.compile(rb"JFIF|Adobe.{6}\x01", re.DOTALL)
 _YBR_TO_RGB = (1, 0, 1.402, -179.456, 1, -0.344136, -0.714136, 135.459, 1, 1.772, 0, -226.816)
 
 
@@ -145,8 +147,9 @@ def _decompress(data: bytes, header: Dataset) -> NDArray:
     if syntax not in _LOSSY_JPEG:
         return imagecodecs.jpeg8_decode(data, colorspace="RGB", outcolorspace="RGB")
     # A stream's own markers outrank the header. With none, libjpeg would assume YCbCr.
-    marked = data[6:10] == b"JFIF" or b"Adobe" in data[:64]
-    stored = "RGB" if header.PhotometricInterpretation == "RGB" and not marked else None
+    stored = "RGB" if header.PhotometricInterpretation == "RGB" else None
+    if _YCBCR_MARKER.search(data[:64]):
+        stored = None
     return imagecodecs.jpeg8_decode(data, colorspace=stored, outcolorspace="RGB")
 
 
