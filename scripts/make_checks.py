@@ -18,7 +18,9 @@ def write_checks(task: Task) -> None:
     for split in task.splits.keys() - {"lite"}:
         for target in progress(task.targets.listing(split), f"{task.name} {split}", unit="target"):
             whole, details = task.targets.make(target)
-            for key in (RowKey(target, condition) for condition in task.splits[split]):
+            for key in (
+                RowKey(target, condition) for condition in task.splits[split] if not condition.twin
+            ):
                 arrays = checked_arrays(key.pair(whole), details).values()
                 values = (value for array in arrays for value in projections(key.id, array))
                 lines.append(",".join([key.id, *(f"{value:.7g}" for value in values)]) + "\n")

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 import huggingface_hub
@@ -150,9 +151,14 @@ def test_clinical_images_need_their_own_flag_and_are_checked_by_pixels(hub, home
     assert "--allow-clinical" in cli("publish", RF, TINY, "--to", "lab", ok=False).stderr
     assert not hub.repositories
     task = get_task(TINY)
+    stored = {row["id"]: row for split in task.splits for row in usbench.load(TINY, split)}
     digests = {
-        split: pixels_digest((row["input"], row["target"]) for row in usbench.load(TINY, split))
-        for split in task.splits
+        split: pixels_digest(
+            itemgetter("input", "target")(stored[f"{target.name}_{condition.name}"])
+            for target in task.targets.listing(split)
+            for condition in conditions
+        )
+        for split, conditions in task.splits.items()
     }
     with planted(TINY, targets=replace(task.targets, split_digests=digests)):
         cli("publish", TINY, "--to", "lab", "--allow-clinical")
@@ -170,7 +176,7 @@ def test_the_real_tasks_match_their_committed_digests(name, real_data):
         patch.setenv("USBENCH_HOME", os.environ["USBENCH_HOME"] + " real")
         usbench.download(task, source=real_data)
         for split in task.splits:
-            assert split_fault(task, split, store.shard_paths(task, split)) is None
+            assert split_fault(task, split, store.shard_paths(task, split), ordered=True) is None
 
 
 def test_nothing_becomes_public_unasked(hub):

@@ -50,4 +50,6 @@ def test_no_modules_import_each_other():
 def test_nothing_needs_posix_or_fork():
     for module, tree in SOURCES.items():
         used = {ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-        assert not (used | set(imported(tree))) & {*POSIX_ONLY, "multiprocessing"}, module
+        assert not (used | set(imported(tree))) & set(POSIX_ONLY), module
+        if any(name.startswith("multiprocessing") for name in imported(tree)):
+            assert "get_context('spawn')" in ast.unparse(tree), module

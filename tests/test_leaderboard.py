@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import usbench
+from made_results import made
 from support import ROOT, TINY, cli
+from usbench.leaderboard import board
 from usbench.leaderboard.board import Board
 from usbench.leaderboard.entries import Entry, Tier
 from usbench.leaderboard.shelves import Shelf
@@ -45,7 +47,8 @@ def entry(name, offsets, tier=Tier.VERIFIED, conditions=()):
     task = get_task("zoom-busi")
     names = [target.name for target in task.targets.listing("lite")]
     values = dict(zip(names, np.linspace(20, 50, 32) + offsets, strict=True))
-    scores = {key.id: {"psnr": values[key.target.name], "ssim": 1} for key in task.rows("lite")}
+    names = [metric.name for metric in task.metrics]
+    scores = {key.id: dict.fromkeys(names, values[key.target.name]) for key in task.rows("lite")}
     return Entry(make_result(task, "lite", conditions, scores, [], Provenance(name)), tier)
 
 
@@ -65,13 +68,29 @@ def test_a_rank_counts_the_entries_that_are_significantly_better():
     ]
 
 
-def test_a_self_report_never_displaces_a_verified_rank():
+def test_ranks_are_among_the_entries_shown_whatever_their_tier():
     entries = (
         entry("checked", 0),
         entry("a", 9, Tier.SELF_REPORTED),
         entry("b", -1, Tier.SELF_REPORTED),
     )
-    assert ranks(*entries) == [("a", 1), ("checked", 1), ("b", 3)]
+    assert ranks(*entries) == [("a", 1), ("checked", 2), ("b", 3)]
+    (alone,) = Board(get_task("zoom-busi"), "lite", entries).verified().standings()
+    assert (alone.entry.result.name, alone.ranks["overall"]) == ("checked", 1)
+
+
+def test_an_erratic_entry_does_not_rank_ahead_of_a_better_mean():
+    entries = entry("a", 0.2), entry("b", 0.1), entry("erratic", np.resize([5, -5], 32))
+    assert ranks(*entries) == [("a", 1), ("b", 2), ("erratic", 2)]
+
+
+@given(st.integers(0, 999))
+def test_no_rank_is_ahead_of_a_better_mean(seed):
+    random = np.random.default_rng(seed)
+    values = random.normal(random.normal(size=(8, 1)), random.lognormal(size=(8, 1)), (8, 12))
+    places = np.array(board.ranks(values, list("abcdefghijkl")))[np.argsort(-values.mean(1))]
+    assert places[0] == 1
+    assert (np.diff(places) >= 0).all()
 
 
 def test_the_overall_rank_needs_every_condition():
@@ -99,8 +118,8 @@ def edit(path, change):
 
 
 def test_score_shows_the_gain_and_the_rank(home):
-    base = read_result(submitted("bicubic")).conditions["x2"]["psnr"].mean
-    own = usbench.evaluate("lanczos", TINY).conditions["x2"]["psnr"].mean
+    base = read_result(submitted("bicubic")).conditions["x2"]["tissue_psnr"].mean
+    own = usbench.evaluate("lanczos", TINY).conditions["x2"]["tissue_psnr"].mean
     cli("predict", "lanczos", TINY, "--out", "out")
     for output, last in (
         (cli("evaluate", "lanczos", TINY).stdout, "1 of 2"),
@@ -132,7 +151,7 @@ def test_in_a_checkout_submit_writes_to_its_leaderboards(home, tmp_path):
 
 def test_a_shipped_name_cannot_be_taken(home):
     with pytest.raises(usbench.UsbenchError, match="own entries"):
-        usbench.submit(entry("x", 0).result, "bicubic", "none", overwrite=True)
+        usbench.submit(made("x", "rf-speckle", "lite"), "identity", "none", overwrite=True)
 
 
 @given(st.text(min_size=1) | st.sampled_from(["../x", "..", "C:\\x", "/etc/x", "nul", "A"]))
@@ -173,7 +192,9 @@ def test_a_rerun_exposes_a_false_description(home):
         (lambda c: c["subsets"]["benign"]["x2"]["ssim"].update(low=0.1), "its samples give", True),
         (lambda c: c.update(tier="verified"), "unknown field `tier`", False),
         (lambda c: c.update(fingerprint="other"), "fingerprint 'other'", False),
-        (lambda c: c.update(protocol_version=2), "protocol 2", False),
+        (lambda c: c.update(protocol_version=3), "protocol 3", False),
+        (lambda c: c.update(protocol_version=0), "protocol 0", False),
+        (lambda c: c.update(protocol_version=1), "the task's metrics", False),
         (lambda c: c.update(format_version=99), "newer usbench", False),
         (lambda c: c.update(name="\x1b[2J"), "control characters", False),
         (lambda c: c["samples"]["groups"].reverse(), "ids or groups", False),

@@ -85,7 +85,7 @@ def test_a_function_in_the_working_folder(monkeypatch):
     )
     assert "my_model:grey on zoom-tiny" in cli("evaluate", "my_model:grey", TINY).stdout
     for name, cause in {
-        "my_model:same": "normal-007_x1.6: the wrong shape",
+        "my_model:same": "normal-007_x6: the wrong shape",
         "my_model:bare": "model(input, *, shape, condition)",
         "my_model:gone": "has no 'gone'",
         "my_model.py:grey": "without a path or .py",

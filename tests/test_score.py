@@ -205,11 +205,16 @@ def test_every_problem_is_listed_at_once(folder):
     assert f"{ROW}.npy and {ROW}.png" in result.stderr
 
 
-def test_conditions_are_never_skipped_unasked(folder):
+def test_a_folder_scores_on_the_conditions_that_it_holds_and_names_the_others(folder):
     for path in folder.glob("*_x6.npy"):
         path.unlink()
-    assert "add --condition x1.6 --condition x2 " in cli("score", folder, ok=False).stderr
-    assert list(usbench.score(folder, conditions=["x2"])[0].conditions) == ["x2"]
+    (result,) = usbench.score(folder)
+    assert (list(result.conditions), result.lacking) == (["x1.6", "x2", "x2-noise5"], ["x6"])
+    assert "not scored: x6" in repr(result)
+    assert "is not scored on x6" in cli("score", folder, "--json").stderr
+    assert "missing" in cli("score", folder, "--condition", "x6", ok=False).stderr
+    next(folder.glob("*_x2.npy")).unlink()
+    assert "missing" in cli("score", folder, ok=False).stderr
 
 
 def test_an_empty_folder_says_how_predictions_are_named():

@@ -5,8 +5,8 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 import usbench
-from support import TINY
-from usbench.tasks.zoom import ZoomPatches
+from support import TINY, planted
+from usbench.tasks.zoom_patches import ZoomPatches
 
 pytestmark = pytest.mark.usefixtures("built")
 
@@ -87,3 +87,33 @@ def test_a_corrupt_cache_heals(home):
 def test_impossible_pairs_are_explained(task, options, cause):
     with pytest.raises(usbench.UsbenchError, match=cause):
         usbench.training_pairs(task, **options)[0]
+
+
+def test_a_cell_is_the_size_of_a_target_pixel():
+    pair = usbench.training_pairs(TINY, patch=16, scale=2.5, queries=7, seed=1)[0]
+    assert pair["cell"] == pytest.approx(np.full((7, 2), 2 / 40))
+
+
+@pytest.mark.parametrize("share", [True, 0.5])
+def test_blind_pairs_come_at_any_scale_and_say_so(share):
+    pairs = list(usbench.training_pairs(TINY, patch=16, blind=share, seed=0, length=200))
+    known = [
+        np.array_equal(
+            pair["input"][0],
+            Image.fromarray(pair["target"][0].astype(np.uint8)).resize((16, 16), Image.BICUBIC),
+        )
+        for pair in pairs
+    ]
+    assert all(same or pair["blind"] for same, pair in zip(known, pairs, strict=True))
+    # One blind pair in 24 is drawn with the known degradation.
+    assert np.mean(known) == pytest.approx(1 - share * 23 / 24, abs=0.08)
+    assert np.ptp([pair["scale"] for pair in pairs]) > 2
+
+
+@pytest.mark.parametrize("queries", [None, 50])
+def test_a_pairs_mask_is_cut_and_turned_with_its_target(queries):
+    with planted(TINY, mask=lambda target: target > 80):
+        pairs = usbench.training_pairs(
+            TINY, patch=16, mask=True, queries=queries, seed=0, length=20
+        )
+    assert all(np.array_equal(pair["mask"], pair["target"] > 80) for pair in pairs)

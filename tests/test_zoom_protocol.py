@@ -104,13 +104,23 @@ def test_psnr_and_ssim_agree_with_scikit_image(height, width, noise, flat):
     target = np.full((height, width), 255, np.uint8) if flat else speckle(width, (height, width))
     prediction = target + np.random.default_rng(height).normal(0, noise, target.shape)
     prediction = prediction.astype(np.float32)
-    ours = measure(prediction, target, {})
+    mask = speckle(height, target.shape) > 70
+    mask[5, 5] = True
+    ours = measure(prediction, target, {}, lambda _: mask)
     clipped, truth = prediction.clip(0, 255).astype(float), target.astype(float)
+    mean, similarities = structural_similarity(
+        truth,
+        clipped,
+        gaussian_weights=True,
+        use_sample_covariance=False,
+        data_range=255,
+        full=True,
+    )
     theirs = {
         "psnr": peak_signal_noise_ratio(truth, clipped, data_range=255),
-        "ssim": structural_similarity(
-            truth, clipped, gaussian_weights=True, use_sample_covariance=False, data_range=255
-        ),
+        "ssim": mean,
+        "tissue_psnr": 10 * np.log10(255**2 / np.square(clipped - truth)[mask].mean()),
+        "tissue_ssim": similarities[5:-5, 5:-5][mask[5:-5, 5:-5]].mean(),
     }
     assert ours == pytest.approx(theirs, abs=1e-5)
 

@@ -1,6 +1,7 @@
 from .data.build import download as download
 from .data.export import export as export
 from .data.load import load as load
+from .data.masks import tissue_mask as tissue_mask
 from .data.pairs import training_pairs as training_pairs
 from .enhancing.enhance import enhance as enhance
 from .hub.fetch import download_from_hub as download_from_hub

@@ -55,12 +55,15 @@ def submit(
     """Score predictions and put them on the leaderboard."""
     from usbench.leaderboard.entries import name_fault
     from usbench.leaderboard.shelves import checkout_shelf
-    from usbench.leaderboard.submit import submit
+    from usbench.leaderboard.submit import free_path, submit
     from usbench.methods import ModelInfo
+    from usbench.scoring.folder import split_held, task_folders
     from usbench.scoring.score import score
 
     if fault := name_fault(name):
         raise UsbenchError(f"--name: {fault}.")
+    for task, folder in task_folders(predictions).items():
+        free_path(task, split or split_held(task, folder), name.strip(), overwrite)
     results = score(predictions, split, conditions)
     print_results(results)
     for path in submit(results, name, training_data, model=ModelInfo(**model), overwrite=overwrite):
@@ -83,10 +86,16 @@ def submit(
     default="table",
     show_default=True,
 )
+@click.option("--verified", is_flag=True, help="Rank the verified entries alone.")
 @click.option("--html", type=options.PATH, metavar="DIR", help="Write a static site instead.")
 @options.overwrite
 def leaderboard(
-    names: tuple[str, ...], split: str | None, form: str, html: Path | None, overwrite: bool
+    names: tuple[str, ...],
+    split: str | None,
+    form: str,
+    verified: bool,
+    html: Path | None,
+    overwrite: bool,
 ) -> None:
     """Show the leaderboards, your own entries included."""
     from usbench.cli.terminal import print_table
@@ -94,7 +103,7 @@ def leaderboard(
     from usbench.leaderboard.formats import to_csv, to_latex, to_markdown
     from usbench.leaderboard.tables import board_tables, papers_tables
 
-    boards = load_boards(names, split)
+    boards = [board.verified() if verified else board for board in load_boards(names, split)]
     if html:
         from usbench.site.build import build_site
 
@@ -143,6 +152,7 @@ def _print(report: "Report", form: str) -> None:
 @click.option("--split", help="Re-run only this split.")
 @click.option("--add", is_flag=True, help="Write METHOD's entry for --task and --split.")
 @options.conditions
+@options.weights
 @options.device
 @options.overwrite
 def verify(
@@ -151,6 +161,7 @@ def verify(
     split: str | None,
     add: bool,
     conditions: tuple[str, ...],
+    weights: Path | None,
     device: str | None,
     overwrite: bool,
 ) -> None:
@@ -164,13 +175,20 @@ def verify(
             raise click.UsageError("--add needs METHOD, --task and --split.")
         for method in methods:
             for task in tasks:
-                path = verify.add_verified(method, task, split, conditions, device, overwrite)
+                path = verify.add_verified(
+                    method, task, split, conditions, weights, device, overwrite
+                )
                 click.echo(f"Wrote and verified {path}")
         return
     if conditions or overwrite:
         raise click.UsageError("--condition and --overwrite go with --add.")
     click.echo(f"{verify.check_files()} result files are sound.")
+    failures = []
     for method in methods:
-        for shelf, path in verify.entries_of(method, names, split):
-            verify.rerun(shelf, path, method, device)
-            click.echo(f"Verified {path}")
+        for outcome in verify.verify_entries(method, names, split, weights, device):
+            if outcome.failed:
+                failures.append(outcome.message)
+            else:
+                click.echo(outcome.message)
+    if failures:
+        raise UsbenchError("\n".join(failures))

@@ -55,6 +55,8 @@ def download(
         for split in set(splits) - set(known):
             raise unknown("split", split, known)
         chosen = [t for t in all_tasks().values() if not splits or t.splits.keys() & set(splits)]
+    # Beside tasks that need it, a source is not meant for those that are simulated.
+    sourced = [task for task in chosen if not task.targets.generated] or chosen
     failed = []
     for task in chosen:
         wanted = [split for split in splits if names or split in task.splits]
@@ -64,10 +66,11 @@ def download(
 
                 folder = download_from_hub(task, namespace, wanted)
             else:
-                folder = build.download(task, wanted, source)
+                folder = build.download(task, wanted, source if task in sourced else None)
         except UsbenchError as error:
             failed.append(task.name)
-            click.echo(f"{task.name}: missing. {error}", err=True)
+            state = "left as it was" if built_splits(task) else "missing"
+            click.echo(f"{task.name}: {state}. {error}", err=True)
             continue
         built = list(built_splits(task))
         click.echo(f"{task.name}: ready ({', '.join(built)})")
@@ -83,11 +86,13 @@ def download(
 @click.argument("task")
 def path(task: str) -> None:
     """Print a task's folder, for datasets.load_dataset."""
+    from usbench.data.build import upgrade
     from usbench.data.store import built_splits, task_folder
     from usbench.tasks import get_task
 
     if not built_splits(get_task(task)):
         raise UsbenchError(f"{task} is not downloaded. Run: usbench download {task}")
+    upgrade(get_task(task))
     click.echo(task_folder(get_task(task)))
 
 
@@ -100,6 +105,7 @@ def path(task: str) -> None:
     type=click.Choice(["png", "npy", "mat"]),
     help="[default: png, and npy for RF]",
 )
+@click.option("--masks", is_flag=True, help="Also write each row's tissue mask, to look at.")
 @options.split
 @options.conditions
 @options.overwrite
@@ -107,6 +113,7 @@ def export(
     task: str,
     out: Path,
     suffix: str | None,
+    masks: bool,
     split: str,
     conditions: tuple[str, ...],
     overwrite: bool,
@@ -114,5 +121,5 @@ def export(
     """Write a split's inputs as files, with their output shapes in index.csv."""
     from usbench.data.export import export
 
-    folder = export(task, out, split, conditions, suffix, overwrite)
+    folder = export(task, out, split, conditions, suffix, overwrite, masks)
     click.echo(f"Wrote the inputs to {folder}. index.csv gives the shape of each prediction.")

@@ -52,8 +52,7 @@ def predict(
     found, tasks = _method_and_tasks(method, names, split, conditions)
     for task in tasks:
         click.echo(f"Wrote {predict(found, task, out, split, conditions, **settings)}")
-    flags = [word for name in conditions for word in ("--condition", name)]
-    click.echo(f"Next: {command_line('score', out, *flags)}")
+    click.echo(f"Next: {command_line('score', out)}")
 
 
 @click.command()
@@ -121,6 +120,9 @@ def train_baseline(method: str, **request: Any) -> None:
 
 
 def print_results(results: Sequence["Result"], as_json: bool = False) -> None:
+    for result in results:
+        if result.lacking:
+            click.echo(f"{result.task} is not scored on {' '.join(result.lacking)}.", err=True)
     if as_json:
         click.echo(json.dumps([result.to_dict() for result in results], indent=2, allow_nan=False))
         return

@@ -1,10 +1,11 @@
 """Fresh training pairs, degraded as the evaluation rows are."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from usbench.data.targets import FlatTargets, training_targets
@@ -19,8 +20,17 @@ _PAIRS_PER_TARGET = 20
 class TrainingPairs:
     """A map-style dataset for `torch.utils.data.DataLoader`, safe to send to its workers."""
 
-    def __init__(self, flat: FlatTargets, sampler: Sampler, length: int, seed: int | None) -> None:
+    def __init__(
+        self,
+        flat: FlatTargets,
+        sampler: Sampler,
+        length: int,
+        seed: int | None,
+        mask: Callable[[NDArray], NDArray] | None = None,
+    ) -> None:
         self._flat, self.sampler, self._length, self._seed = flat, sampler, length, seed
+        self._mask = mask
+        self._packed_masks: dict[int, NDArray] = {}
 
     def __len__(self) -> int:
         return self._length
@@ -46,9 +56,19 @@ class TrainingPairs:
         random = stream("pair", seed, index)
         for choice in random.permutation(len(self._targets)):
             shared = stream("batch", seed, first_of_batch)
-            if pair := self.sampler(self._targets[choice], random, shared):
+            if pair := self.sampler(self._targets[choice], random, shared, **self._extras(choice)):
                 return pair
         raise UsbenchError(f"No training target is large enough for {self.sampler}.")
+
+    def _extras(self, choice: int) -> dict[str, NDArray]:
+        """The mask is that of the whole target: a patch alone does not show what is background."""
+        if self._mask is None:
+            return {}
+        target = self._targets[choice]
+        if choice not in self._packed_masks:
+            self._packed_masks[choice] = np.packbits(self._mask(target))
+        bits = np.unpackbits(self._packed_masks[choice], count=target.size)
+        return {"mask": bits.reshape(target.shape)}
 
     @cached_property
     def _targets(self) -> list[NDArray]:
@@ -61,17 +81,20 @@ def training_pairs(
     targets: int | None = None,
     length: int | None = None,
     seed: int | None = None,
+    mask: bool = False,
     **options: Any,
 ) -> TrainingPairs:
     """Random `input` and `target` patches from the `train` split, in the task's own units.
 
     Without a `seed` every access draws a new pair; with one, the same indices always give the same
     batch. `length` is the pairs in a pass: by default 20 a target. `targets` uses only that many,
-    which saves simulating the rest. `options` are those of the task's sampler:
-    `usbench.tasks.zoom.ZoomPatches` or `usbench.tasks.rf.RfPatches`.
+    which saves simulating the rest. `mask` adds a `mask`, shaped as the target, that is 1 on
+    tissue. `options` are those of the task's sampler: `usbench.tasks.zoom_patches.ZoomPatches`
+    or `usbench.tasks.rf.RfPatches`.
     """
     task = get_task(task)
     sampler = task.sampler_for(options)
+    tissue = task.tissue_rule() if mask else None
     flat = training_targets(task, targets)
     length = _PAIRS_PER_TARGET * flat.count if length is None else length
-    return TrainingPairs(flat, sampler, length, seed)
+    return TrainingPairs(flat, sampler, length, seed, tissue)

@@ -1,6 +1,6 @@
 """Reading rows from the store."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
@@ -47,9 +47,12 @@ def read_shards(
     """As `read_by_target`, from any shards, and with each row's target as that row stores it."""
     order = {key.id: place for place, key in enumerate(keys)}
     wanted = {key.id: key for key in keys}
+    twinned = {key.twin.id: key for key in keys if key.twin}
     for path in paths:
         try:
-            for _, rows in groupby(_read_shard(task, path, wanted), lambda row: row.key.target):
+            for _, rows in groupby(
+                _read_shard(task, path, wanted, twinned), lambda row: row.key.target
+            ):
                 yield sorted(rows, key=lambda row: order[row.key.id])
         except (OSError, pa.ArrowException) as error:
             raise store.damaged(task, split, path, str(error)) from error
@@ -58,21 +61,34 @@ def read_shards(
         raise store.damaged(task, split, store.split_folder(task, split), cause)
 
 
-def _read_shard(task: Task, path: Path, wanted: dict[str, RowKey]) -> Iterator[Row]:
-    """The shard's rows that are `wanted`, each of which is removed from it."""
+def _read_shard(
+    task: Task, path: Path, wanted: dict[str, RowKey], twinned: Mapping[str, RowKey]
+) -> Iterator[Row]:
+    """The shard's rows that are `wanted`, each of which is removed from it.
+
+    A row that was added after the shard was written is made from its twin, found in `twinned`.
+    """
     with pq.ParquetFile(path, page_checksum_verification=True) as file:
         for group in range(file.num_row_groups):
             ids = file.read_row_group(group, ["id"], use_threads=False)["id"].to_pylist()
-            if wanted.keys().isdisjoint(ids):
+            places = {twinned[each].id: row for row, each in enumerate(ids) if each in twinned}
+            places |= {each: row for row, each in enumerate(ids)}
+            if wanted.keys().isdisjoint(places):
                 continue
             table = file.read_row_group(group, use_threads=False)
-            for row, row_id in enumerate(ids):
+            for row_id, row in places.items():
                 if key := wanted.pop(row_id, None):
                     details = {name: table[name][row].as_py() for name in task.columns}
                     input, target = (
                         partial(task.signal.from_arrow, table[a][row]) for a in store.ARRAYS
                     )
+                    if ids[row] != row_id:
+                        input = partial(_made_input, key, target)
                     yield Row(key, details, input, target)
+
+
+def _made_input(key: RowKey, target: Callable[[], NDArray]) -> NDArray:
+    return key.pair(target())[0]
 
 
 def _decoding_once(rows: Sequence[Row]) -> list[Row]:

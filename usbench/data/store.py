@@ -67,8 +67,13 @@ def parse_index(task: Task, split: str, path: Path) -> Index | None:
         return None
     if index.format_version > FORMAT_VERSION:
         raise UsbenchError(f"{path} was written by a newer usbench. Upgrade to read it.")
-    same_rows = (index.split, index.fingerprint) == (split, task.fingerprint)
+    same_rows = index.split == split and stored_version(task, index)
     return index if same_rows and index.layout in (None, layout_of(task, split)) else None
+
+
+def stored_version(task: Task, index: Index) -> Task | None:
+    """The version of the task whose rows the shards hold. Any others are made from their twins."""
+    return next((each for each in task.versions if each.fingerprint == index.fingerprint), None)
 
 
 def is_current(task: Task, index: Index | None) -> bool:

@@ -49,7 +49,7 @@ def training_targets(task: Task, count: int | None = None) -> FlatTargets:
         raise UsbenchError(
             f"{task.name} has {len(keys)} training targets, so {count} cannot be used."
         )
-    folder = cache_folder() / "targets" / task.name / task.fingerprint
+    folder = cache_folder() / "targets" / task.name / task.lineage
     files = {
         folder / f"{start:05}.raw": keys[start : start + _TARGETS_PER_FILE]
         for start in range(0, count, _TARGETS_PER_FILE)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from usbench.leaderboard.entries import Entry, Tier, read_entries
 from usbench.leaderboard.shelves import Shelf, shelves
 from usbench.scoring.results import Result, Samples
 from usbench.scoring.statistics import Interval, influences, interval
 from usbench.tasks import all_tasks, get_task
-from usbench.tasks.task import OVERALL, Task
+from usbench.tasks.task import OVERALL, Metric, Task
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,36 @@ class Board:
     entries: Sequence[Entry]
     apart: Sequence[str] = ()
     """Why each file that is not ranked cannot be."""
+    superseded: bool = False
+    """Whether `task` is the task under an earlier protocol. Its rows are today's task's to read."""
 
     @classmethod
     def load(cls, task: Task, split: str, sources: Iterable[Shelf] | None = None) -> "Board":
+        """The board of today's protocol."""
+        return cls.versions(task, split, sources)[0]
+
+    @classmethod
+    def versions(
+        cls, task: Task, split: str, sources: Iterable[Shelf] | None = None
+    ) -> list["Board"]:
+        """A board for each of the task's protocols, today's first."""
         task.conditions(split)
-        return cls(task, split, *read_entries(task, split, sources or shelves()))
+        entries, apart = read_entries(task, split, sources or shelves())
+        return [
+            cls(
+                version,
+                split,
+                [e for e in entries if e.result.protocol_version == version.protocol_version],
+                apart if version is task else (),
+                superseded=version is not task,
+            )
+            for version in task.versions
+        ]
+
+    @property
+    def title(self) -> str:
+        protocol = f", protocol {self.task.protocol_version}" if self.superseded else ""
+        return f"{self.task.name} {self.split}{protocol}"
 
     @cached_property
     def columns(self) -> dict[str, tuple[str, ...]]:
@@ -53,8 +79,16 @@ class Board:
         candidate = Entry(result)
         return replace(self, entries=[*self.entries, candidate]), candidate
 
-    def standings(self, subset: str | None = None) -> list[Standing]:
-        """Best first, over all targets or those of one subset. Partial entries come last."""
+    def verified(self) -> "Board":
+        """The verified entries, ranked among themselves."""
+        return replace(self, entries=[e for e in self.entries if e.tier is Tier.VERIFIED])
+
+    def standings(self, subset: str | None = None, by: Metric | None = None) -> list[Standing]:
+        """Best first, over all targets or those of one subset. Partial entries come last.
+
+        They are ranked `by` a metric, in its own direction: by default, the task's first.
+        """
+        by = by or self.task.rank_by
         samples = [entry.result.samples for entry in self.entries]
         if subset:
             samples = [each.select(subset) for each in samples]
@@ -72,42 +106,50 @@ class Board:
                     for metric in self.task.metrics
                 }
             if present and column not in unranked:
-                self._rank(column, present)
-        return sorted(standings, key=self._order)
+                values = [by.sign * each.values(conditions, by.name) for _, each in present]
+                places = ranks(np.array(values), present[0][1].groups)
+                for (standing, _), place in zip(present, places, strict=True):
+                    standing.ranks[column] = place
+        return sorted(standings, key=lambda standing: self._order(standing, by))
 
-    def _rank(self, column: str, present: Sequence[tuple[Standing, Samples]]) -> None:
-        """1 plus the entries that are significantly better; self-reports can't demote verified."""
-        metric = self.task.rank_by
-        values = [
-            metric.sign * each.values(self.columns[column], metric.name) for _, each in present
-        ]
-        means = np.mean(values, axis=1)
-        errors = np.array([influences(each, present[0][1].groups) for each in values])
-        verified = np.array([standing.entry.tier is Tier.VERIFIED for standing, _ in present])
-        for index, (standing, _) in enumerate(present):
-            better = means - means[index] > np.linalg.norm(errors - errors[index], axis=1)
-            standing.ranks[column] = 1 + int(
-                np.sum(better & verified if verified[index] else better)
-            )
-
-    def _order(self, standing: Standing) -> tuple[bool, float]:
-        metric = self.task.rank_by.name
+    def _order(self, standing: Standing, by: Metric) -> tuple[bool, float]:
         complete = OVERALL in standing.scores
         shown = standing.scores.get(OVERALL if complete else self.task.timed_condition)
-        return not complete, -self.task.rank_by.sign * shown[metric].mean if shown else np.inf
+        return not complete, -by.sign * shown[by.name].mean if shown else np.inf
+
+
+def ranks(values: NDArray, groups: Sequence[str]) -> list[int]:
+    """Of entries × targets `values`, higher being better: 1 plus those significantly better.
+
+    An erratic entry is significantly worse than few, so none may rank ahead of a better mean.
+    """
+    means = values.mean(axis=1)
+    errors = np.array([influences(each, groups) for each in values])
+    beaten = np.array(
+        [
+            np.sum(means - mean > np.linalg.norm(errors - error, axis=1))
+            for mean, error in zip(means, errors, strict=True)
+        ]
+    )
+    return [1 + int(beaten[means >= mean].max()) for mean in means]
 
 
 def load_boards(
     tasks: Sequence[str] = (), split: str | None = None, sources: Sequence[Shelf] | None = None
 ) -> list[Board]:
-    """The boards of some tasks, or of all: on one split, or on the held-out ones."""
+    """The boards of some tasks, or of all: on one split, or on the held-out ones.
+
+    Each is followed by the boards of earlier protocols that have entries.
+    """
     chosen = [get_task(name) for name in tasks or all_tasks()]
     if split and not tasks:
         chosen = [task for task in chosen if split in task.splits] or chosen
     return [
-        Board.load(task, name, sources)
+        board
         for task in chosen
         for name in ([split] if split else [s for s in ("test", "lite") if s in task.splits])
+        for board in Board.versions(task, name, sources)
+        if board.entries or not board.superseded
     ]
 
 

@@ -49,7 +49,7 @@ class Family:
 
     @property
     def place(self) -> str:
-        return f"{self.board.task.name} {self.board.split} {self.subset}".strip()
+        return f"{self.board.title} {self.subset}".strip()
 
     @property
     def sample(self) -> str:
@@ -163,7 +163,13 @@ def compare(
     splits = dict.fromkeys(name for each in tasks for name in each.splits)
     if split and split not in splits:
         raise unknown("split", split, splits)
-    boards = [Board.load(t, name) for t in tasks for name in t.splits if split in (None, name)]
+    boards = [
+        board
+        for t in tasks
+        for name in t.splits
+        if split in (None, name)
+        for board in Board.versions(t, name)
+    ]
     if subset:
         subsets = dict.fromkeys(name for board in boards for name in board.subsets)
         if subset not in subsets:

@@ -33,7 +33,7 @@ class Entry:
 
 
 def read_entries(task: Task, split: str, shelves: Iterable[Shelf]) -> tuple[list[Entry], list[str]]:
-    """The entries that can be ranked together, and why each other file cannot."""
+    """The entries under any of the task's protocols, and why each other file is not one."""
     entries, apart = [], []
     for shelf in shelves:
         hashes = shelf.verified_hashes()
@@ -43,7 +43,7 @@ def read_entries(task: Task, split: str, shelves: Iterable[Shelf]) -> tuple[list
             except UsbenchError as error:
                 apart.append(str(error).replace(str(path), path.name))
                 continue
-            if fault := protocol_fault(result, task) or sample_fault(result, task, split):
+            if fault := result_fault(result, task, split):
                 apart.append(f"{path.name}: {fault}")
             else:
                 tier = Tier.VERIFIED if hashes.get(path) == sha256_of(path) else Tier.SELF_REPORTED
@@ -59,7 +59,13 @@ def name_fault(name: str) -> str | None:
     return None
 
 
-def protocol_fault(result: Result, task: Task) -> str | None:
+def result_fault(result: Result, task: Task, split: str) -> str | None:
+    """Why the result cannot be ranked under the protocol that it names, if it cannot."""
+    version = task.under(result.protocol_version)
+    return _protocol_fault(result, version) or _sample_fault(result, version, split)
+
+
+def _protocol_fault(result: Result, task: Task) -> str | None:
     if (result.protocol_version, result.fingerprint) == (task.protocol_version, task.fingerprint):
         return None
     return (
@@ -68,7 +74,7 @@ def protocol_fault(result: Result, task: Task) -> str | None:
     )
 
 
-def sample_fault(result: Result, task: Task, split: str) -> str | None:
+def _sample_fault(result: Result, task: Task, split: str) -> str | None:
     """Why the result is not a score for each row of its conditions, if it is not."""
     if (result.task, result.split) != (task.name, split):
         return f"it is for {result.task!r} {result.split!r}, not {task.name} {split}"

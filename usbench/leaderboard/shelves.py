@@ -20,12 +20,15 @@ class Shelf:
 
     folder: Path
 
-    def path_for(self, task: str, split: str, name: str) -> Path:
-        """The name is the user's text, so only its letters and digits reach the path."""
+    def path_for(self, task: str, split: str, name: str, protocol: int | None = None) -> Path:
+        """The name is the user's text, so only its letters and digits reach the path.
+
+        With a `protocol`, it is the path to use when the plain one holds another protocol's entry.
+        """
         stem = "-".join(re.findall("[a-z0-9]+", name.lower()))[:48]
         if stem != name or re.fullmatch(_WINDOWS_DEVICES, stem):
             stem = f"{stem or 'entry'}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-        return self.folder / task / split / f"{stem}.json"
+        return self.folder / task / split / f"{stem}{f'.v{protocol}' if protocol else ''}.json"
 
     def paths(self, task: str = "*", split: str = "*") -> list[Path]:
         return sorted(self.folder.glob(f"{task}/{split}/[!.]*.json"))

@@ -1,18 +1,20 @@
 """Putting a result on a board."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
 from msgspec.structs import replace
 
-from usbench.leaderboard.entries import sample_fault
-from usbench.leaderboard.shelves import project_shelf, writable_shelf
+from usbench.leaderboard.entries import result_fault
+from usbench.leaderboard.shelves import Shelf, project_shelf, writable_shelf
 from usbench.methods import ModelInfo, TrainingData
 from usbench.plumbing.errors import UsbenchError, unknown
 from usbench.plumbing.files import locked, write_bytes
-from usbench.scoring.results import Result
+from usbench.scoring.results import Result, read_result
 from usbench.tasks import get_task
+from usbench.tasks.task import Task
 
 _LEAST_FIRST = ("none", "official", "extra")
 
@@ -46,9 +48,10 @@ def submit(
                 )
             info = replace(result.model, **(stated | {"training_data": training_data}))
             entry = replace(result, name=name.strip(), model=info)
-            if fault := sample_fault(entry, get_task(entry.task), entry.split):
+            if fault := result_fault(entry, get_task(entry.task), entry.split):
                 raise UsbenchError(f"{name!r} cannot be submitted: {fault}.")
-            files[free_path(entry.task, entry.split, entry.name, overwrite)] = entry.to_json()
+            task = get_task(entry.task).under(entry.protocol_version)
+            files[free_path(task, entry.split, entry.name, overwrite)] = entry.to_json()
         for path, content in files.items():
             write_bytes(path, content)
     for path in files:
@@ -56,12 +59,21 @@ def submit(
     return list(files)
 
 
-def free_path(task: str, split: str, name: str, overwrite: bool) -> Path:
+def free_path(task: Task, split: str, name: str, overwrite: bool) -> Path:
     """Where a new entry goes. Raises if it would replace or impersonate another."""
-    path = writable_shelf().path_for(task, split, name)
-    shipped = project_shelf().path_for(task, split, name)
+    path, shipped = (_path(s, task, split, name) for s in (writable_shelf(), project_shelf()))
     if shipped != path and shipped.exists():
         raise UsbenchError(f"{name} is one of usbench's own entries. Choose another name.")
     if path.exists() and not overwrite:
         raise UsbenchError(f"{path} exists. Choose another name, or pass --overwrite.")
     return path
+
+
+def _path(shelf: Shelf, task: Task, split: str, name: str) -> Path:
+    """An entry never takes the place of one under another protocol."""
+    plain = shelf.path_for(task.name, split, name)
+    versioned = shelf.path_for(task.name, split, name, task.protocol_version)
+    with suppress(UsbenchError, FileNotFoundError):
+        if read_result(plain).protocol_version != task.protocol_version:
+            return versioned
+    return versioned if versioned.exists() else plain

@@ -77,7 +77,7 @@ def board_tables(board: Board) -> list[Table]:
     task, metric, standings = board.task, board.task.rank_by, board.standings()
     means = list(task.aggregates(board.split))
     ranking = Table(
-        f"{task.name} {board.split}: {label(metric)}, with 95% intervals",
+        f"{board.title}: {label(metric)}, with 95% intervals",
         ["rank", "method", *means, "tier", "size", "training", f"time at {task.timed_condition}"],
         [
             [

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from usbench.leaderboard.board import Board
-from usbench.leaderboard.entries import Entry, protocol_fault, sample_fault
+from usbench.leaderboard.entries import Entry, result_fault
 from usbench.plumbing.errors import UsbenchError, unknown
 from usbench.scoring.results import UNNAMED, Result, read_result
 from usbench.tasks import get_task
@@ -99,17 +99,14 @@ def _entries_of(method: Contender, boards: Sequence[Board]) -> dict[int, Entry]:
     label = method.name if isinstance(method, Result) else method
     entries, results = {}, _results_of(method, boards)
     for result in results:
-        get_task(result.task).conditions(result.split)
-        fault = None
-        for place, board in enumerate(boards):
-            if (board.task.name, board.split) == (result.task, result.split):
-                task = board.task
-                fault = protocol_fault(result, task) or sample_fault(result, task, result.split)
-                if not fault:
-                    entries[place] = Entry(result)
-                    break
-        if fault:
+        task = get_task(result.task)
+        task.conditions(result.split)
+        if fault := result_fault(result, task, result.split):
             raise UsbenchError(f"{label}: {fault}.")
+        own = result.task, result.split, result.protocol_version
+        for place, board in enumerate(boards):
+            if (board.task.name, board.split, board.task.protocol_version) == own:
+                entries[place] = Entry(result)
     if not entries:
         held = " and ".join(f"{result.task} {result.split}" for result in results)
         raise UsbenchError(f"{label} is for {held}. Choose that task and split.")

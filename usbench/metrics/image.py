@@ -1,6 +1,7 @@
 """PSNR and SSIM of 2-D arrays, equal to scikit-image's and free of the GIL."""
 
 import math
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -13,20 +14,49 @@ _WEIGHTS = np.exp(-0.5 * ((np.arange(_WINDOW) - _WINDOW // 2) / 1.5) ** 2)
 _WEIGHTS /= _WEIGHTS.sum()
 
 
+class Fidelity(NamedTuple):
+    psnr: float
+    ssim: float
+
+
 def mse(prediction: NDArray, target: NDArray) -> float:
-    return _mean_squared_error(*_as_float32(prediction, target))
+    x, y = _as_float32(prediction, target)
+    return _squared_errors(x, y, np.ones(x.shape, bool))[0] / x.size
 
 
 def psnr(prediction: NDArray, target: NDArray, peak: float) -> float:
-    error = mse(prediction, target)
-    return min(DB_CAP, 10 * math.log10(peak**2 / error)) if error else DB_CAP
+    return _decibels(mse(prediction, target), peak)
 
 
 def ssim(prediction: NDArray, target: NDArray, peak: float) -> float:
     """Mean SSIM over whole 11 × 11 Gaussian windows (σ = 1.5), with population covariances."""
+    return whole_and_masked(prediction, target, np.ones(target.shape, bool), peak)[0].ssim
+
+
+def whole_and_masked(
+    prediction: NDArray, target: NDArray, mask: NDArray[np.bool_], peak: float
+) -> tuple[Fidelity, Fidelity]:
+    """`psnr` and `ssim`, and the same over the pixels of `mask`, in one pass.
+
+    A window counts for the mask if its centre does. If no whole window does, they all count.
+    """
     if min(target.shape) < _WINDOW:
         raise ValueError(f"SSIM needs at least {_WINDOW} pixels a side, not {target.shape}")
-    return _mean_ssim(*_as_float32(prediction, target), (0.01 * peak) ** 2, (0.03 * peak) ** 2)
+    x, y = _as_float32(prediction, target)
+    mask = np.require(mask, bool, ("C", "W"))
+    margin = _WINDOW // 2
+    centres = mask[margin:-margin, margin:-margin].copy()
+    error, masked_error = _squared_errors(x, y, mask)
+    total, masked_total = _summed_ssim(x, y, centres, (0.01 * peak) ** 2, (0.03 * peak) ** 2)
+    whole = Fidelity(_decibels(error / x.size, peak), total / centres.size)
+    return whole, Fidelity(
+        _decibels(masked_error / np.count_nonzero(mask), peak),
+        masked_total / np.count_nonzero(centres) if centres.any() else whole.ssim,
+    )
+
+
+def _decibels(error: float, peak: float) -> float:
+    return min(DB_CAP, 10 * math.log10(peak**2 / error)) if error else DB_CAP
 
 
 def _as_float32(prediction: NDArray, target: NDArray) -> tuple[NDArray, NDArray]:
@@ -38,16 +68,20 @@ def _as_float32(prediction: NDArray, target: NDArray) -> tuple[NDArray, NDArray]
 
 
 @numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
-def _mean_squared_error(x: NDArray, y: NDArray) -> float:
-    x, y = x.ravel(), y.ravel()
-    total = 0.0
+def _squared_errors(x: NDArray, y: NDArray, mask: NDArray) -> tuple[float, float]:
+    x, y, mask = x.ravel(), y.ravel(), mask.ravel()
+    total = masked = 0.0
     for i in range(x.size):
-        total += (np.float64(x[i]) - np.float64(y[i])) ** 2
-    return total / x.size
+        square = (np.float64(x[i]) - np.float64(y[i])) ** 2
+        total += square
+        masked += square * mask[i]
+    return total, masked
 
 
 @numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
-def _mean_ssim(x: NDArray, y: NDArray, c1: float, c2: float) -> float:
+def _summed_ssim(
+    x: NDArray, y: NDArray, centres: NDArray, c1: float, c2: float
+) -> tuple[float, float]:
     height, width = x.shape
     inner = width - _WINDOW + 1
     # Only the sum of the two variances is needed, so four moments do for five.
@@ -55,7 +89,7 @@ def _mean_ssim(x: NDArray, y: NDArray, c1: float, c2: float) -> float:
     # The last 11 rows, filtered along the row, stay in cache.
     recent = np.empty((_WINDOW, 4 * inner))
     local = np.empty(4 * inner)
-    total = 0.0
+    total = masked = 0.0
     for row in range(height):
         for i in range(width):
             a, b = np.float64(x[row, i]), np.float64(y[row, i])
@@ -78,9 +112,12 @@ def _mean_ssim(x: NDArray, y: NDArray, c1: float, c2: float) -> float:
                 value += weights[k] * recent[k, i]
             local[i] = value
         mean_x, mean_y, squares, products = local.reshape(4, inner)
+        counted = centres[row - _WINDOW + 1]
         for i in range(inner):
             cross = mean_x[i] * mean_y[i]
             power = mean_x[i] ** 2 + mean_y[i] ** 2
             above = (2 * cross + c1) * (2 * (products[i] - cross) + c2)
-            total += above / ((power + c1) * (squares[i] - power + c2))
-    return total / (inner * (height - _WINDOW + 1))
+            similarity = above / ((power + c1) * (squares[i] - power + c2))
+            total += similarity
+            masked += similarity * counted[i]
+    return total, masked

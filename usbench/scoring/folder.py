@@ -36,7 +36,7 @@ def task_folders(path: Path) -> dict[Task, Path]:
     """The tasks that `path` has a folder for, or the one whose folder it is."""
     if not path.is_dir():
         raise UsbenchError(f"{path} is not a folder. Give the folder that holds the predictions.")
-    tasks = all_tasks()
+    tasks = {name.lower(): task for name, task in all_tasks().items()}
     inside = {
         tasks[child.name.lower()]: child
         for child in sorted(path.iterdir())
@@ -46,11 +46,11 @@ def task_folders(path: Path) -> dict[Task, Path]:
         return inside
     if named := tasks.get(path.absolute().name.lower()):
         return {named: path}
-    if (run := read_run(path)) and run.identity.task in tasks:
-        return {tasks[run.identity.task]: path}
+    if (run := read_run(path)) and run.identity.task.lower() in tasks:
+        return {tasks[run.identity.task.lower()]: path}
     ids = prediction_files(path, {*SUFFIXES, *_OTHER_ARRAY_SUFFIXES}).keys()
     matches = {
-        task: sum(key.id in ids for split in task.splits for key in task.rows(split))
+        task: sum(key.id.lower() in ids for split in task.splits for key in task.rows(split))
         for task in tasks.values()
     }
     if any(matches.values()):
@@ -62,16 +62,27 @@ def task_folders(path: Path) -> dict[Task, Path]:
     )
 
 
+def _ids_by_split(task: Task) -> dict[str, set[str]]:
+    return {split: {key.id.lower() for key in task.rows(split)} for split in task.splits}
+
+
+def split_held(task: Task, folder: Path) -> str:
+    """The split that most of the folder's files are named for."""
+    present = prediction_files(folder, {*SUFFIXES, *_OTHER_ARRAY_SUFFIXES}).keys()
+    ids_of = _ids_by_split(task)
+    return max(ids_of, key=lambda name: (len(ids_of[name] & present), name == "test"))
+
+
 def match_files(
     task: Task, folder: Path, split: str | None, conditions: Sequence[str], problems: Problems
 ) -> Submission:
-    """Infer the split from the ids, and note each id that is missing, extra or doubled."""
+    """Infer the split and conditions from the ids, and note each id missing, extra or doubled."""
     files = prediction_files(folder)
     unreadable = prediction_files(folder, _OTHER_ARRAY_SUFFIXES)
-    ids_of = {name: {key.id for key in task.rows(name)} for name in task.splits}
-    present = files.keys() | unreadable.keys()
-    split = split or max(ids_of, key=lambda name: (len(ids_of[name] & present), name == "test"))
-    keys = task.rows(split, conditions)
+    ids_of, present = _ids_by_split(task), files.keys() | unreadable.keys()
+    split = split or split_held(task, folder)
+    held = {key.condition.name for key in task.rows(split) if key.id.lower() in present}
+    names = [condition.name for condition in task.conditions(split, conditions or held)]
 
     for row_id, paths in files.items():
         if row_id not in ids_of[split]:
@@ -79,19 +90,15 @@ def match_files(
             detail = f"from {other}" if other else ""
             problems.add(f"extra: not ids of the {split} split", paths[0].name, detail)
     matched = {}
-    answered = dict.fromkeys(key.condition.name for key in keys if key.id in present)
-    for key in keys:
-        paths = files.get(key.id, [])
+    for key in task.rows(split, names):
+        paths = files.get(key.id.lower(), [])
         if len(paths) == 1:
             matched[key] = paths[0]
         elif paths:
             problems.add("doubled: one id has several files", " and ".join(p.name for p in paths))
-        elif key.id in unreadable:
+        elif others := unreadable.get(key.id.lower()):
             cause = f"not a format that is scored; save as {', '.join(SUFFIXES)}"
-            problems.add(cause, unreadable[key.id][0].name)
-        elif key.condition.name in answered or not answered:
-            problems.add(f"missing from the {split} split", key.id)
+            problems.add(cause, others[0].name)
         else:
-            flags = " ".join(f"--condition {name}" for name in answered)
-            problems.add(f"missing whole conditions; to score the others, add {flags}", key.id)
-    return Submission(split, [c.name for c in task.conditions(split, conditions)], matched)
+            problems.add(f"missing from the {split} split", key.id)
+    return Submission(split, names, matched)

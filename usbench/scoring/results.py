@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from usbench.methods import ModelInfo
 from usbench.plumbing.errors import UsbenchError
 from usbench.scoring.statistics import Interval, interval
+from usbench.tasks import all_tasks
 from usbench.tasks.task import Task
 from usbench.version import __version__
 
@@ -101,7 +102,16 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         for condition, metrics in self.conditions.items():
             means = "  ".join(f"{name} {value.mean:#.4g}" for name, value in metrics.items())
             lines.append(f"  {condition:<10} {means}")
+        if self.lacking:
+            lines.append(f"  not scored: {' '.join(self.lacking)}")
         return "\n".join(lines)
+
+    @property
+    def lacking(self) -> list[str]:
+        """The conditions of its split that it has no scores for."""
+        task = all_tasks().get(self.task)
+        conditions = task.under(self.protocol_version).splits.get(self.split, ()) if task else ()
+        return [c.name for c in conditions if c.name not in self.conditions]
 
     def to_dict(self, samples: bool = False) -> dict[str, Any]:
         fields = msgspec.to_builtins(self)
@@ -147,9 +157,11 @@ def make_result(
 ) -> Result:
     """From the scores of each row, by id."""
     targets = task.targets.listing(split)
-    table: dict[str, dict[str, list[float]]] = {}
+    table: dict[str, dict[str, list[float]]] = {
+        c.name: {} for c in task.conditions(split, conditions)
+    }
     for key in task.rows(split, conditions):
-        columns = table.setdefault(key.condition.name, {})
+        columns = table[key.condition.name]
         for metric in task.metrics:
             # Eight digits keep files small; the means are taken from what is stored.
             columns.setdefault(metric.name, []).append(float(f"{scores[key.id][metric.name]:.8g}"))

@@ -37,7 +37,7 @@ class Runner:
         found.check_suits(task)
         self._loaded, self._signal = found.ready(weights, device), task.signal
         self.identity = RunIdentity(
-            found.name, self._loaded.info.weights_sha256, task.name, split, task.fingerprint, seed
+            found.name, self._loaded.info.weights_sha256, task.name, split, task.lineage, seed
         )
         self.hardware = describe_hardware(self._loaded.device)
         self._task = task

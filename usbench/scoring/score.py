@@ -45,7 +45,7 @@ def _score_task(task: Task, folder: Path, split: str | None, conditions: list[st
     run = read_run(folder)
     if run and not run.complete:
         problems.add("`usbench predict` did not finish; run it again", RUN_FILE)
-    if run and run.identity.fingerprint != task.fingerprint:
+    if run and run.identity.fingerprint != task.lineage:
         problems.add(f"predicted from other data than today's {task.name}", RUN_FILE)
     submission = match_files(task, folder, split, conditions, problems)
     if not submission.files:

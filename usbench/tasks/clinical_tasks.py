@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from usbench.signals import Signal
 from usbench.tasks import zoom
 from usbench.tasks.public_images import PublicImages
-from usbench.tasks.task import About, Column, Task
+from usbench.tasks.task import About
 from usbench.tasks.zoom import Zoom
 
 _MANIFESTS = Path(__file__).with_name("manifests")
@@ -14,7 +13,7 @@ _SYNTHETIC_INPUTS = (
     "says nothing of diagnostic value."
 )
 
-ZOOM_BUSI = Task(
+ZOOM_BUSI = zoom.zoom_task(
     name="zoom-busi",
     about=About(
         summary="Arbitrary-scale zoom on breast ultrasound images",
@@ -29,7 +28,8 @@ ZOOM_BUSI = Task(
             "Kaggle copy says CC0. The duplicate groups are CC BY 4.0."
         ),
         limits=(
-            "Many images carry burnt-in text, callipers or Doppler boxes, which are scored too.",
+            "All come from one scanner. Many carry its logo, text or callipers, which the tissue "
+            "metrics leave out and `psnr` and `ssim` count.",
             _SYNTHETIC_INPUTS,
         ),
         citations=(
@@ -39,9 +39,8 @@ ZOOM_BUSI = Task(
             zoom.PAPER,
         ),
     ),
-    protocol_version=1,
-    fingerprint="a4b1d759cc3f8e9b",
-    signal=Signal.IMAGE,
+    had_protocol_1=True,
+    fingerprint="2abd6ff491a5aca5",
     targets=PublicImages(
         manifest=_MANIFESTS / "busi.csv",
         archive="Dataset_BUSI.zip",
@@ -61,18 +60,10 @@ ZOOM_BUSI = Task(
             "lite": "7ec9496a495bd78dd5b85f61b5c7aa5f",
         },
     ),
-    splits=zoom.SPLITS,
-    columns=zoom.COLUMNS | {"class": Column("string", "benign, malignant or normal")},
-    metrics=zoom.METRICS,
-    measure=zoom.measure,
-    reference="bicubic",
-    timed_condition="x2",
-    sampler=zoom.ZoomPatches,
-    subset_column="class",
-    ranges=zoom.RANGES,
+    subsets=("class", "benign, malignant or normal"),
 )
 
-ZOOM_USENHANCE = Task(
+ZOOM_USENHANCE = zoom.zoom_task(
     name="zoom-usenhance",
     about=About(
         summary="Zoom on five organs from other scanners; no training split",
@@ -92,9 +83,8 @@ ZOOM_USENHANCE = Task(
             zoom.PAPER,
         ),
     ),
-    protocol_version=1,
-    fingerprint="941e8970f3ec63b9",
-    signal=Signal.IMAGE,
+    had_protocol_1=True,
+    fingerprint="07ae6c740ab3f28e",
     targets=PublicImages(
         manifest=_MANIFESTS / "usenhance.csv",
         archive="train_datasets.zip",
@@ -109,10 +99,6 @@ ZOOM_USENHANCE = Task(
         },
     ),
     splits={"test": tuple(map(Zoom, (1.6, 1.7, 1.8, 1.9, 2))), "lite": (Zoom(1.6), Zoom(2))},
-    columns=zoom.COLUMNS | {"organ": Column("string", "breast, carotid, kidney, liver or thyroid")},
-    metrics=zoom.METRICS,
-    measure=zoom.measure,
-    reference="bicubic",
-    timed_condition="x2",
-    subset_column="organ",
+    subsets=("organ", "breast, carotid, kidney, liver or thyroid"),
+    ranges={},
 )

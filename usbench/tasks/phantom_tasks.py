@@ -10,6 +10,7 @@ from usbench.tasks import rf, zoom
 from usbench.tasks.simulated import Simulated
 from usbench.tasks.targets import Details
 from usbench.tasks.task import About, Column, Task
+from usbench.ultrasound.tissue import everywhere
 
 
 def _speckle_frame(split: str, number: int) -> tuple[NDArray, Details]:
@@ -115,7 +116,7 @@ RF_RESOLUTION = Task(
     timed_condition="snr30",
 )
 
-ZOOM_SIM = Task(
+ZOOM_SIM = zoom.zoom_task(
     name="zoom-sim",
     about=About(
         summary="A demo of zoom on simulated B-mode pictures; needs no download",
@@ -129,9 +130,8 @@ ZOOM_SIM = Task(
         limits=(_SIMULATED, "The pictures have none of a scanner's smoothing or compounding."),
         citations=(zoom.PAPER,),
     ),
-    protocol_version=1,
-    fingerprint="a7c5f419992d8bef",
-    signal=Signal.IMAGE,
+    had_protocol_1=True,
+    fingerprint="7d7ead82a4b4111d",
     targets=Simulated(
         prefix="picture",
         counts={"train": 256, "validation": 16, "test": 64, "lite": 8},
@@ -139,12 +139,5 @@ ZOOM_SIM = Task(
         simulate=_speckle_picture,
         checks=_CHECKS / "zoom-sim.csv",
     ),
-    splits=zoom.SPLITS,
-    columns=zoom.COLUMNS,
-    metrics=zoom.METRICS,
-    measure=zoom.measure,
-    reference="bicubic",
-    timed_condition="x2",
-    sampler=zoom.ZoomPatches,
-    ranges=zoom.RANGES,
+    mask=everywhere,
 )

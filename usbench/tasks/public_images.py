@@ -29,7 +29,7 @@ LITE_SIDE = 240
 
 
 def pixels_digest(pairs: Iterable[Pair]) -> str:
-    """Of every input and target of a split, in order."""
+    """Of every input and target of a split: target by target, conditions as they are declared."""
     digest = hashlib.sha256()
     for pair in pairs:
         for array in pair:

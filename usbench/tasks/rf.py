@@ -44,6 +44,11 @@ class NarrowBand(Condition):
     def sweep(self) -> tuple[str, float] | None:
         return ("SNR (dB)", self.snr[0]) if self.snr and self.snr[0] == self.snr[1] else None
 
+    @property
+    def hardness(self) -> tuple[float, ...]:
+        """The narrowest band, and then the most noise, that it can draw."""
+        return -self.bandwidth[0], -self.snr[0] if self.snr else -np.inf
+
     def pair(self, target: NDArray, random: np.random.RandomState) -> tuple[NDArray, NDArray]:
         from usbench.simulation import narrow_speckle_rms, with_excitation
 

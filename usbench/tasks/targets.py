@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,11 @@ Reader = Callable[[Target], tuple[NDArray, Details]]
 class Condition:
     """A degradation. One definition makes both the frozen rows and fresh training pairs."""
 
+    since: ClassVar[int] = 1
+    """The protocol version that brought it in."""
+    draws: ClassVar[int] = 1
+    """How many pairs the fingerprint needs to see every way in which it degrades."""
+
     @property
     def name(self) -> str:
         raise NotImplementedError
@@ -59,6 +64,16 @@ class Condition:
     @property
     def sweep(self) -> tuple[str, float] | None:
         """An axis and a place on it, if the condition is one of a series that can be plotted."""
+        return None
+
+    @property
+    def hardness(self) -> tuple[float, ...]:
+        """A target's rows go hardest first, so that no earlier input gives a later answer away."""
+        return ()
+
+    @property
+    def twin(self) -> "Condition | None":
+        """A condition from whose target this one's rows are made, on any machine, to the bit."""
         return None
 
     def output_shape(self, shape: Shape) -> Shape:
@@ -91,6 +106,12 @@ class RowKey:
     @property
     def shape(self) -> Shape:
         return self.condition.output_shape(self.target.shape)
+
+    @property
+    def twin(self) -> "RowKey | None":
+        """The row that has the same target and details, from which this one can be made."""
+        twin = self.condition.twin
+        return RowKey(self.target, twin) if twin else None
 
     def pair(self, target: NDArray) -> Pair:
         """The row's frozen input and target."""
@@ -134,7 +155,10 @@ class Targets(ABC):
 
     @abstractmethod
     def fault(self, key: RowKey, pair: Pair, details: Details) -> str | None:
-        """How a row that was built here, or fetched, differs from the benchmark's, if it does."""
+        """How a row that was built here, or fetched, differs from the benchmark's, if it does.
+
+        Rows with a twin are checked against it, and reach neither this nor `split_fault`.
+        """
 
     def split_fault(self, split: str, pairs: Iterable[Pair]) -> str | None:
         """As `fault`, for what only a whole fetched split shows."""

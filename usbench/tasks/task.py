@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 import msgspec
@@ -11,9 +12,13 @@ from numpy.typing import NDArray
 
 from usbench.plumbing.errors import UsbenchError, unknown
 from usbench.signals import Signal
+from usbench.tasks.fingerprint import earned_fingerprint
 from usbench.tasks.targets import Condition, Details, RowKey, Targets
 
 OVERALL = "overall"
+
+Ranges = Mapping[str, tuple[str, ...]]
+"""Named sets of conditions."""
 
 
 class Sampler(Protocol):
@@ -60,6 +65,15 @@ class About:
     """As the Hub names licences."""
 
 
+@dataclass(frozen=True)
+class EarlierProtocol:
+    """How a task was once scored. Its rows were those of the conditions that it then had."""
+
+    version: int
+    metrics: tuple[Metric, ...]
+    ranges: Ranges
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     name: str
@@ -84,8 +98,40 @@ class Task:
     """A `Settings` class, whose fields are the options of `training_pairs`."""
     subset_column: str | None = None
     """The column that results are also broken down by."""
-    ranges: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Named sets of conditions whose mean the boards also show."""
+    ranges: Ranges = field(default_factory=dict)
+    """The conditions whose means the boards show. `overall`, unless named, is all ranked ones."""
+    mask: Callable[[NDArray], NDArray[np.bool_]] | None = None
+    """Which pixels of a row's target the tissue metrics count."""
+    earlier: tuple[EarlierProtocol, ...] = ()
+    """Newest first."""
+
+    @cached_property
+    def versions(self) -> tuple["Task", ...]:
+        """The task under each of its protocols: itself first, and the oldest last."""
+        return (self, *map(self._under, self.earlier))
+
+    @property
+    def lineage(self) -> str:
+        """Its first fingerprint. What was made from some rows outlasts the adding of others."""
+        return self.versions[-1].fingerprint
+
+    def under(self, protocol_version: int) -> "Task":
+        """The task as that protocol had it, or as it is today if it never had that protocol."""
+        return next((t for t in self.versions if t.protocol_version == protocol_version), self)
+
+    def _under(self, protocol: EarlierProtocol) -> "Task":
+        task = replace(
+            self,
+            protocol_version=protocol.version,
+            splits={
+                split: tuple(c for c in conditions if c.since <= protocol.version)
+                for split, conditions in self.splits.items()
+            },
+            metrics=protocol.metrics,
+            ranges=protocol.ranges,
+            earlier=tuple(older for older in self.earlier if older.version < protocol.version),
+        )
+        return replace(task, fingerprint=earned_fingerprint(task))
 
     @property
     def rank_by(self) -> Metric:
@@ -123,8 +169,17 @@ class Task:
         except msgspec.ValidationError as error:
             raise UsbenchError(f"Training pairs of {self.name}: {error}") from error
 
+    def tissue_rule(self) -> Callable[[NDArray], NDArray[np.bool_]]:
+        if self.mask is None:
+            raise UsbenchError(f"{self.name} has no tissue mask: its metrics count every sample.")
+        return self.mask
+
+    def hardest_first(self, split: str, names: Iterable[str] = ()) -> list[Condition]:
+        """As `conditions`, in the order in which a target's rows are stored and predicted."""
+        return sorted(self.conditions(split, names), key=lambda c: c.hardness, reverse=True)
+
     def rows(self, split: str, conditions: Iterable[str] = ()) -> list[RowKey]:
-        chosen = self.conditions(split, conditions)
+        chosen = self.hardest_first(split, conditions)
         return [RowKey(target, c) for target in self.targets.listing(split) for c in chosen]
 
     def aggregates(self, split: str) -> dict[str, tuple[str, ...]]:
@@ -133,6 +188,6 @@ class Task:
         means = {OVERALL: ranked}
         for name, members in self.ranges.items():
             present = tuple(member for member in members if member in ranked)
-            if present and present != ranked:
+            if present and present != means[OVERALL]:
                 means[name] = present
         return means

@@ -1,21 +1,22 @@
-"""What the zoom tasks share: their degradation, metrics, columns and training patches."""
+"""What the zoom tasks share: their conditions, metrics and columns, under each protocol."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from usbench.plumbing.settings import Fraction, Settings
+from usbench.signals import Signal
 from usbench.tasks.targets import Condition, Details
-from usbench.tasks.task import Column, Metric
+from usbench.tasks.task import OVERALL, Column, EarlierProtocol, Metric, Ranges, Task
+from usbench.tasks.zoom_patches import ZoomPatches
+from usbench.ultrasound.degradation import Degradation
 from usbench.ultrasound.geometry import Shape
 from usbench.ultrasound.grey import WHITE
-
-_PROBES = 2048
-"""Pixels from which one is drawn for a patch. Weighing them all would take longer than a step."""
+from usbench.ultrasound.tissue import Mask, tissue
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Zoom(Condition):
     def sweep(self) -> tuple[str, float] | None:
         return ("scale", self.scale) if self.ranked else None
 
+    @property
+    def hardness(self) -> tuple[float, ...]:
+        return self.scale, self.noise
+
     def input_shape(self, shape: Shape) -> Shape:
         height, width = (math.floor(side / self.scale + 1e-9) for side in shape)
         return height, width
@@ -57,111 +62,80 @@ class Zoom(Condition):
         return self.degrade(crop, self.input_shape(target.shape), random), crop
 
     def degrade(self, crop: NDArray, shape: Shape, random: np.random.RandomState) -> NDArray:
-        small = np.asarray(Image.fromarray(crop).resize(shape[::-1], Image.Resampling.BICUBIC))
-        if not self.noise:
-            return small
-        noisy = small + self.noise * random.standard_normal(shape)
-        return noisy.round().clip(0, WHITE).astype(np.uint8)
+        return Degradation(noise=self.noise)(crop, shape, random)
 
     def details(self, shape: Shape) -> Details:
         height, width = self.output_shape(shape)
         return {"scale": self.scale, "height": height, "width": width}
 
 
-class ZoomPatches(Settings, frozen=True):
-    """The options of `training_pairs` on a zoom task."""
+@dataclass(frozen=True)
+class Blind(Zoom):
+    """A zoom whose degradation is drawn for each row, and never told to the model."""
 
-    patch: int = 48
-    """The side of the input."""
-    scale: float | tuple[float, float] = (1, 4)
-    """One scale, or a range to draw from."""
-    queries: int | None = None
-    """Give this many random target pixels and their `coordinates`, not the whole target."""
-    noise: float = 0
-    augment: bool = True
-    """Flip and transpose at random."""
-    upright: Fraction = 0
-    """The share of patches that `augment` leaves as they are."""
-    focus: Fraction = 0
-    """The share of patches that are placed on fine detail, where most of the error is."""
-
-    def __post_init__(self) -> None:
-        low, high = self.scales
-        if self.patch < 1 or not 1 <= low <= high:
-            raise ValueError("patch must be at least 1, and scales at least 1 and in rising order")
-        if self.queries is not None and not 1 <= self.queries <= round(self.patch * low) ** 2:
-            raise ValueError(
-                f"a patch of {self.patch} at scale {low:g} has no {self.queries} pixels to query"
-            )
+    since = 2
+    draws = 24
 
     @property
-    def scales(self) -> tuple[float, float]:
-        return (self.scale, self.scale) if isinstance(self.scale, int | float) else self.scale
+    def name(self) -> str:
+        return f"x{self.scale:g}-blind"
 
-    def __call__(
-        self, target: NDArray, random: np.random.RandomState, shared: np.random.RandomState
-    ) -> dict[str, Any] | None:
-        # Whole targets stack into a batch only if they share a scale.
-        scale = (random if self.queries else shared).uniform(*self.scales)
-        side = round(self.patch * scale)
-        if side > min(target.shape):
-            return None
-        room = np.subtract(target.shape, side)
-        if self.focus and random.uniform() < self.focus:
-            top, left = (_detailed_pixel(target, random) - random.randint(side, size=2)).clip(
-                0, room
-            )
-        else:
-            top, left = (random.randint(most + 1) for most in room)
-        crop = target[top : top + side, left : left + side]
-        if self.augment and not (self.upright and random.uniform() < self.upright):
-            rows, columns, transpose = random.choice((-1, 1), 3)
-            crop = (crop.T if transpose < 0 else crop)[::rows, ::columns]
-        small = Zoom(scale, self.noise).degrade(crop, (self.patch, self.patch), random)
-        pair = {"input": small[None].astype(np.float32), "scale": np.float32(side / self.patch)}
-        if not self.queries:
-            return pair | {"target": crop[None].astype(np.float32)}
-        pixels = np.divmod(random.choice(side * side, self.queries, replace=False), side)
-        centres = (2 * np.stack(pixels, axis=-1) + 1) / side - 1
-        return pair | {
-            "target": crop[pixels].astype(np.float32),
-            "coordinates": centres.astype(np.float32),
-        }
+    @property
+    def description(self) -> str:
+        return (
+            f"shrunk {self.scale:g} times by one of six filters; half get noise of 1 to 5 grey "
+            "levels, and half JPEG at a quality from 70 to 95"
+        )
+
+    @property
+    def sweep(self) -> None:
+        return None
+
+    @property
+    def hardness(self) -> tuple[float, ...]:
+        return self.scale, math.inf
+
+    @property
+    def twin(self) -> Zoom:
+        return Zoom(self.scale)
+
+    def degrade(self, crop: NDArray, shape: Shape, random: np.random.RandomState) -> NDArray:
+        return Degradation.drawn(random)(crop, shape, random)
 
 
-def _detailed_pixel(target: NDArray, random: np.random.RandomState) -> NDArray:
-    """Drawn in proportion to the squared curvature along its row, in which speckle is smooth."""
-    rows, columns = (random.randint(extent, size=_PROBES) for extent in target.shape)
-    beside = (columns + np.array([[-1], [0], [1]])).clip(0, target.shape[1] - 1)
-    totals = np.cumsum(np.square([1, -2, 1] @ target[rows, beside]))
-    drawn = totals.searchsorted(random.uniform(0, totals[-1]))
-    return np.array([rows[drawn], columns[drawn]])
-
-
-def measure(prediction: NDArray, target: NDArray, details: Details) -> dict[str, float]:
+def measure(
+    prediction: NDArray, target: NDArray, details: Details, mask: Callable[[NDArray], Mask] = tissue
+) -> dict[str, float]:
+    """PSNR and SSIM over the whole of an 8-bit `target`, and over its `mask`."""
     # Importing numba takes longer than listing the tasks may.
-    from usbench.metrics.image import psnr, ssim
+    from usbench.metrics.image import whole_and_masked
 
-    prediction, target = prediction.clip(0, WHITE), target.astype(np.float32)
-    return {"psnr": psnr(prediction, target, WHITE), "ssim": ssim(prediction, target, WHITE)}
+    whole, masked = whole_and_masked(prediction.clip(0, WHITE), target, mask(target), WHITE)
+    return whole._asdict() | {"tissue_psnr": masked.psnr, "tissue_ssim": masked.ssim}
 
 
 METRICS = (
-    Metric("psnr", "peak signal-to-noise ratio; peak 255, no border cut", 2, "dB"),
+    Metric("psnr", "peak signal-to-noise ratio of the whole image; peak 255", 2, "dB"),
     Metric("ssim", "structural similarity over 11 × 11 Gaussian windows", 4),
+)
+TISSUE_METRICS = (
+    Metric("tissue_psnr", "`psnr` over tissue, without overlays or the blank background", 2, "dB"),
+    Metric("tissue_ssim", "`ssim` over the same pixels", 4),
 )
 COLUMNS = {
     "scale": Column("float64", "the zoom factor"),
     "height": Column("int32", "rows of the target, and of a prediction"),
     "width": Column("int32", "columns of the target, and of a prediction"),
 }
+MAIN_SCALES = tuple(map(Zoom, (1.6, 2, 3, 4, 8)))
+BLIND = (Blind(2), Blind(4))
 SCALES = tuple(map(Zoom, (1.2, 1.4, 1.6, 1.7, 1.8, 1.9, 2, 3, 4, 6, 8, 10)))
 CONDITIONS = (*SCALES, Zoom(2, noise=5))
 SPLITS = {
     "train": (Zoom(2),),
     "validation": CONDITIONS,
     "test": CONDITIONS,
-    "lite": tuple(map(Zoom, (1.6, 2, 3, 4, 8))),
+    "lite": MAIN_SCALES,
 }
 RANGES = {
     "up to x4": tuple(zoom.name for zoom in SCALES if zoom.scale <= 4),
@@ -171,3 +145,42 @@ PAPER = (
     "Hu, Che, Li and Yang. Residual Dense Swin Transformer for Continuous Depth-Independent "
     "Ultrasound Imaging."
 )
+
+
+def zoom_task(
+    *,
+    splits: Mapping[str, tuple[Zoom, ...]] = SPLITS,
+    subsets: tuple[str, str] | None = None,
+    ranges: Ranges = RANGES,
+    mask: Callable[[NDArray], Mask] = tissue,
+    had_protocol_1: bool = False,
+    **declared: Any,
+) -> Task:
+    """A zoom task under today's protocol. `declared` is its name, about, fingerprint and targets.
+
+    Each held-out split of `splits` gains the blind conditions of its scales, and `ranges` gains
+    `overall` and `blind`. `subsets` names and describes the column of each target's subset.
+    """
+    return Task(
+        **declared,
+        protocol_version=2,
+        signal=Signal.IMAGE,
+        splits={
+            split: (*known, *(c for c in BLIND if split != "train" and c.twin in known))
+            for split, known in splits.items()
+        },
+        columns=COLUMNS | ({subsets[0]: Column("string", subsets[1])} if subsets else {}),
+        subset_column=subsets[0] if subsets else None,
+        metrics=(*TISSUE_METRICS, *METRICS),
+        measure=partial(measure, mask=mask),
+        mask=mask,
+        ranges={
+            OVERALL: tuple(zoom.name for zoom in MAIN_SCALES),
+            "blind": tuple(zoom.name for zoom in BLIND),
+            **ranges,
+        },
+        earlier=(EarlierProtocol(1, METRICS, ranges),) if had_protocol_1 else (),
+        reference="bicubic",
+        timed_condition="x2",
+        sampler=ZoomPatches if "train" in splits else None,
+    )

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -37,7 +38,7 @@ def train(method: Method, request: Training) -> None:
             f"{path}: its network is for {recipe.network.signal} tasks, and {task.name} is not one."
         )
     folder = run_folder(method.name, task, request)
-    identity = Identity(method.name, recipe, task.fingerprint, request.seed)
+    identity = Identity(method.name, recipe, task.lineage, request.seed)
 
     with join_cluster(request.device) as cluster, ExitStack() as stack:
         if recipe.schedule.batch % cluster.size:
@@ -90,5 +91,5 @@ def _pairs(task: Task, recipe: Recipe, path: Path, seed: int) -> TrainingPairs:
     length = recipe.schedule.steps * recipe.schedule.batch
     # A trial of a few steps need not simulate more targets than it draws pairs.
     targets = recipe.pairs.get("targets")
-    options = recipe.pairs | ({"targets": min(targets, length)} if targets else {})
+    options: dict[str, Any] = recipe.pairs | ({"targets": min(targets, length)} if targets else {})
     return usbench.training_pairs(task, length=length, seed=seed, **options)
