@@ -15,9 +15,8 @@ from PIL import Image
 
 from usbench.randomness import stream
 from usbench.tasks.image_source import pixel_hash
-from usbench.tasks.public_images import LITE_SIDE
+from usbench.tasks.public_images import LITE_SIDE, MANIFESTS
 
-MANIFESTS = Path(__file__).parents[1] / "usbench/tasks/manifests"
 Line = dict[str, Any]
 
 

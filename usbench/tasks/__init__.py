@@ -4,11 +4,12 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from usbench.plumbing.errors import unknown
+from usbench.tasks.breast_usg import ZOOM_BREAST_USG
 from usbench.tasks.clinical_tasks import ZOOM_BUSI, ZOOM_USENHANCE
 from usbench.tasks.phantom_tasks import RF_RESOLUTION, RF_SPECKLE, ZOOM_SIM
 from usbench.tasks.task import Task
 
-BUILT_IN = (ZOOM_BUSI, ZOOM_USENHANCE, ZOOM_SIM, RF_SPECKLE, RF_RESOLUTION)
+BUILT_IN = (ZOOM_BUSI, ZOOM_BREAST_USG, ZOOM_USENHANCE, ZOOM_SIM, RF_SPECKLE, RF_RESOLUTION)
 
 
 @cache

@@ -1,17 +1,9 @@
-"""The zoom tasks on clinical images."""
-
-from pathlib import Path
+"""The zoom tasks on BUSI and USenhance, whose licences are not known for sure."""
 
 from usbench.tasks import zoom
-from usbench.tasks.public_images import PublicImages
+from usbench.tasks.public_images import MANIFESTS, PublicImages
 from usbench.tasks.task import About
 from usbench.tasks.zoom import Zoom
-
-_MANIFESTS = Path(__file__).with_name("manifests")
-_SYNTHETIC_INPUTS = (
-    "Inputs are shrunken copies of the targets, not scans at a lower resolution, so a gain here "
-    "says nothing of diagnostic value."
-)
 
 ZOOM_BUSI = zoom.zoom_task(
     name="zoom-busi",
@@ -30,7 +22,7 @@ ZOOM_BUSI = zoom.zoom_task(
         limits=(
             "All come from one scanner. Many carry its logo, text or callipers, which the tissue "
             "metrics leave out and `psnr` and `ssim` count.",
-            _SYNTHETIC_INPUTS,
+            zoom.SYNTHETIC_INPUTS,
         ),
         citations=(
             "Al-Dhabyani, Gomaa, Khaled and Fahmy. Dataset of breast ultrasound images. Data in "
@@ -42,7 +34,7 @@ ZOOM_BUSI = zoom.zoom_task(
     had_protocol_1=True,
     fingerprint="2abd6ff491a5aca5",
     targets=PublicImages(
-        manifest=_MANIFESTS / "busi.csv",
+        manifest=MANIFESTS / "busi.csv",
         archive="Dataset_BUSI.zip",
         urls=(
             "https://huggingface.co/datasets/gymprathap/Breast-Cancer-Ultrasound-Images-Dataset"
@@ -75,7 +67,7 @@ ZOOM_USENHANCE = zoom.zoom_task(
         licence="CC BY-SA according to third parties; we could not confirm it.",
         limits=(
             "Patients are not identified, so intervals treat each distinct image as independent.",
-            _SYNTHETIC_INPUTS,
+            zoom.SYNTHETIC_INPUTS,
         ),
         citations=(
             "Ultrasound Image Enhancement challenge, MICCAI 2023. "
@@ -86,7 +78,7 @@ ZOOM_USENHANCE = zoom.zoom_task(
     had_protocol_1=True,
     fingerprint="07ae6c740ab3f28e",
     targets=PublicImages(
-        manifest=_MANIFESTS / "usenhance.csv",
+        manifest=MANIFESTS / "usenhance.csv",
         archive="train_datasets.zip",
         urls=(
             "https://drive.usercontent.google.com/download"

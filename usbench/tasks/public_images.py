@@ -25,6 +25,7 @@ from usbench.tasks.targets import (
     Targets,
 )
 
+MANIFESTS = Path(__file__).with_name("manifests")
 LITE_SIDE = 240
 
 

@@ -141,6 +141,10 @@ RANGES = {
     "up to x4": tuple(zoom.name for zoom in SCALES if zoom.scale <= 4),
     "beyond x4": tuple(zoom.name for zoom in SCALES if zoom.scale > 4),
 }
+SYNTHETIC_INPUTS = (
+    "Inputs are shrunken copies of the targets, not scans at a lower resolution, so a gain here "
+    "says nothing of diagnostic value."
+)
 PAPER = (
     "Hu, Che, Li and Yang. Residual Dense Swin Transformer for Continuous Depth-Independent "
     "Ultrasound Imaging."
