@@ -21,6 +21,11 @@ def oid(name, content):
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
+def asks_for_privacy(request):
+    """In the words of either an old client or a new one."""
+    return request.get("private") or request.get("visibility") == "private"
+
+
 @dataclass
 class Repository:
     private: bool
@@ -44,6 +49,8 @@ class Hub:
     uploads: list = field(default_factory=list)
     drop: str | None = None
     """Hang up on requests whose path has this in it."""
+    refuse: tuple | None = None
+    """Part of a path, and the status and content with which to answer it."""
 
 
 class Refusal(Exception):
@@ -70,6 +77,8 @@ def handler_for(hub):
                 # As a careless proxy might, this quotes the request.
                 content = {"error": f"refused {self.headers['Authorization']}", "url": self.created}
                 headers = {"X-Error-Code": code}
+            if hub.refuse and hub.refuse[0] in url.path:
+                _, status, content = hub.refuse
             if not isinstance(content, bytes):
                 content = json.dumps(content).encode()
             if span := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):
@@ -102,7 +111,7 @@ def handler_for(hub):
                 raise Refusal(404 if known else 401, "RepoNotFound")
             name, action, rest = found.groups()
             if action == "settings":
-                repository.private = json.loads(self.body)["visibility"] == "private"
+                repository.private = asks_for_privacy(json.loads(self.body))
                 return {}, {}
             if action == "info":
                 return {
@@ -123,7 +132,7 @@ def handler_for(hub):
                 raise Refusal(403 if known else 401, "")
             if name in hub.repositories:
                 raise Refusal(409, "")
-            hub.repositories[name] = Repository(request.get("visibility") == "private")
+            hub.repositories[name] = Repository(asks_for_privacy(request))
             hub.repositories[name].commit({".gitattributes": b"*.parquet filter=lfs\n"})
             return {"url": self.created}
 

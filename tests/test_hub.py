@@ -200,7 +200,7 @@ def test_somebody_elses_files_are_not_replaced(hub):
     [
         ("", "lab", None, "needs a Hub token"),
         (TOKEN + "x", "lab", None, "refused your token"),
-        (TOKEN, "others", None, "no permission"),
+        (TOKEN, "others", None, "answered 403"),
         (TOKEN, "a/b", None, "not the name of a Hub user"),
         (TOKEN, "lab", "/create", "connection to the Hub failed"),
         (TOKEN, "lab", "/blobs", "connection to the Hub failed"),
@@ -223,3 +223,48 @@ def test_failed_downloads_are_explained(hub, home):
     assert f"has no dataset lab/{RF}" in fetched_again(RF, home, ok=False).stderr
     hub.drop = "/revision"
     assert "connection to the Hub failed" in fetched_again(RF, home, ok=False).stderr
+
+
+QUOTA = "Private repository storage limit reached"
+CARD = '"license" must be one of [mit]'
+TOO_LARGE = {"oid": "0", "size": 1, "error": {"code": 422, "message": "Too large\x1b[2J"}}
+
+
+@pytest.mark.parametrize(
+    ("refusal", "reason", "passes"),
+    [
+        (("/validate-yaml", 400, {"errors": [{"message": CARD}]}), CARD, False),
+        (("/objects/batch", 403, {"error": QUOTA}), QUOTA, False),
+        (("/objects/batch", 200, {"objects": [TOO_LARGE]}), "Too large [2J", False),
+        (("/commit", 503, {"error": f"{TOKEN} waits at /a?signature=key"}), "waits at /a", True),
+    ],
+)
+def test_a_refusal_keeps_its_reason_and_gives_no_wrong_advice(refusal, reason, passes, hub):
+    hub.refuse = refusal
+    message = cli("publish", RF, "--to", "lab", ok=False).stderr
+    assert reason in message
+    assert ("Run the command again" in message) == passes
+    assert not re.search(f"Log in|{TOKEN}|signature", message)
+
+
+def raising(error):
+    def fail(*arguments, **options):
+        raise error
+
+    return fail
+
+
+@pytest.mark.parametrize("kind", [ConnectionError, TimeoutError, RuntimeError])
+def test_the_built_in_errors_of_xet_are_explained(kind, hub, home, monkeypatch):
+    cli("publish", RF, "--to", "lab")
+    transfer = raising(kind("CAS service error"))
+    monkeypatch.setattr("huggingface_hub.file_download._download_to_tmp_and_move", transfer)
+    monkeypatch.setattr("huggingface_hub.HfApi.preupload_lfs_files", transfer)
+    for failed in cli("publish", RF, "--to", "lab", ok=False), fetched_again(RF, home, ok=False):
+        assert 'CAS service error". Run the command again' in failed.stderr
+
+
+def test_an_error_of_our_own_is_not_blamed_on_the_hub(hub, monkeypatch):
+    monkeypatch.setattr("usbench.hub.publish.card", raising(RuntimeError("a bug")))
+    with pytest.raises(RuntimeError, match="a bug"):
+        usbench.publish(RF, "lab")
