@@ -12,7 +12,7 @@ from usbench.methods import Loaded, Model, ModelInfo
 from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.files import sha256_of
 from usbench.ultrasound.geometry import Shape
-from usbench_baselines.devices import pick_device
+from usbench_baselines.devices import full_precision, pick_device
 from usbench_baselines.networks.settings import NetworkSettings
 from usbench_baselines.tensor_files import read_tensors, write_tensors
 from usbench_baselines.weights import check_method
@@ -51,8 +51,7 @@ def load_weights(method: str, path: Path, device_name: str | None) -> Loaded:
 
 def as_model(network: Any, device: torch.device) -> Model:
     def model(input: NDArray, *, shape: Shape, condition: str) -> NDArray:
-        # TensorFloat-32 would make a GPU's scores differ from a CPU's.
-        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with torch.no_grad(), full_precision(device):
             degraded = torch.tensor(input, dtype=torch.float32, device=device)
             return network.predict(degraded, shape).cpu().numpy()
 

@@ -1,21 +1,23 @@
 """An ordered map over threads that holds only a few items at a time."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from usbench.plumbing.hardware import usable_cores
+
 T = TypeVar("T")
 U = TypeVar("U")
 
-THREADS = min(8, os.cpu_count() or 1)
+_MOST_THREADS = 8
 
 
 def parallel_map(
-    function: Callable[[T], U], items: Iterable[T], threads: int = THREADS
+    function: Callable[[T], U], items: Iterable[T], threads: int | None = None
 ) -> Iterator[U]:
     """`items` is consumed in the caller's thread. `Executor.map` would read it all first."""
+    threads = threads or min(_MOST_THREADS, usable_cores())
     pending: deque[Future[U]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from usbench_baselines.networks.layers import off_mps
+
 TABLE_GAIN = 10
 """Multiplies learned tables, which have further to move than a convolution's weights."""
 
@@ -89,7 +91,9 @@ class BandEstimator(nn.Module):
         powers = torch.stack([torch.ones_like(offsets), offsets, offsets.square()])
         weighted = weights[:, None] * powers
         normal = weighted @ powers.T + 1e-9 * torch.eye(3, device=power.device)
-        _, slope, curve = torch.linalg.solve(normal, weighted @ excess[..., None])[..., 0].T
+        _, slope, curve = off_mps(torch.linalg.solve, normal, weighted @ excess[..., None])[
+            ..., 0
+        ].T
         # An excitation of width w has the log power −steep · (f − centre)² / w².
         steep = 8 * math.log(2)
         sharpness = (steep / _WIDE**2 - curve).clamp(steep / _WIDE**2, steep / 0.2**2)
@@ -101,5 +105,5 @@ def _noise_power(spectra: Tensor) -> Tensor:
     real = torch.view_as_real(spectra)
     across = (cosines(real.shape[1], real) @ real.flatten(2)).view(real.shape)
     plane = across.square().sum(4).mean(2)
-    cells = functional.adaptive_avg_pool2d(plane, (min(8, plane.shape[1]), 16))
+    cells = off_mps(functional.adaptive_avg_pool2d, plane, (min(8, plane.shape[1]), 16))
     return cells.flatten(1).quantile(0.15, 1) + _LEAST_NOISE

@@ -1,5 +1,8 @@
 """Layers that several networks use."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,6 +13,14 @@ GREY = 127.5
 
 def conv3(inputs: int, outputs: int) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, 3, padding=1)
+
+
+def off_mps(operator: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    """Run on the CPU, and not on Apple's GPU, a small operation that MPS cannot always do."""
+    if not arguments[0].is_mps:
+        return operator(*arguments)
+    moved = (each.cpu() if isinstance(each, Tensor) else each for each in arguments)
+    return operator(*moved).to(arguments[0].device)
 
 
 def attend(qkv: Tensor, heads: int, bias: Tensor | None = None) -> Tensor:

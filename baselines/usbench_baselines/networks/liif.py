@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from usbench.ultrasound.geometry import Shape
-from usbench_baselines.networks.layers import GREY, Stem, conv3
+from usbench_baselines.networks.layers import GREY, Stem, conv3, off_mps
 from usbench_baselines.networks.tiles import Tiling, each_tile, output_centres
 
 TILE = 512
@@ -138,4 +138,5 @@ class Liif(nn.Module):
             return values + GREY
         grid = ((2 * positions + 1) / image.new_tensor(image.shape[2:]) - 1).flip(-1)[:, None]
         with torch.autocast(image.device.type, enabled=False):
-            return values + functional.grid_sample(image, grid, "bicubic", "border", False)[:, 0, 0]
+            smooth = off_mps(functional.grid_sample, image, grid, "bicubic", "border", False)
+        return values + smooth[:, 0, 0]

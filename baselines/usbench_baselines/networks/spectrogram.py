@@ -27,7 +27,10 @@ def to_complex(polar: Tensor) -> Tensor:
 def from_polar(polar: Tensor, shape: torch.Size) -> Tensor:
     """The frames of this `shape` whose spectrograms are nearest to `polar`."""
     batch, _, samples, count = shape
-    lines = torch.istft(to_complex(polar), POINTS, HOP, WINDOW, _window(polar), length=samples)
+    real, imaginary = torch.view_as_real(to_complex(polar)).unbind(-1)
+    # The first and last bins of a real line are real. A CPU ignores the rest, and cuFFT may not.
+    spectra = torch.complex(real, functional.pad(imaginary[:, 1:-1], (0, 0, 1, 1)))
+    lines = torch.istft(spectra, POINTS, HOP, WINDOW, _window(polar), length=samples)
     return lines.view(batch, 1, count, samples).mT
 
 

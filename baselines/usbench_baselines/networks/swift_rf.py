@@ -13,7 +13,7 @@ from usbench_baselines.networks.band import (
     wide_log_spectrum,
 )
 from usbench_baselines.networks.convolutional import UNet
-from usbench_baselines.networks.layers import conv3
+from usbench_baselines.networks.layers import conv3, off_mps
 from usbench_baselines.networks.tiles import Tiling, in_tiles
 
 AXIAL, LATERAL = Tiling(4096, 512, 64), Tiling(256, 32, 8)
@@ -101,9 +101,8 @@ class SwiftRf(nn.Module):
         # A rough shape of the training frames' spectrum, which the learned tables correct.
         falling = 2 - 14 * (lateral[:, None] * beams / (axial + 0.05).sqrt()) ** 1.4
         places = torch.stack(torch.meshgrid(axial - 1, 2 * lateral.sqrt() - 1, indexing="xy"), -1)
-        tables = functional.grid_sample(
-            self.spectra.transpose(0, 1), places[None], "bilinear", "border", True
-        )
+        spectra = self.spectra.transpose(0, 1)
+        tables = off_mps(functional.grid_sample, spectra, places[None], "bilinear", "border", True)
         start = levels / 4.343 + wide_log_spectrum(axial) + falling.clamp(min=-13)
         return start + TABLE_GAIN * tables[0]
 

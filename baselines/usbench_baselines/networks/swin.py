@@ -76,7 +76,7 @@ class SwinBlock(nn.Module):
             part = _gather(flat, indices)
             part += self._attend(part, bias, regions if regions.any() else None)
             part += self.mlp(self.mlp_norm(part))
-            flat.index_copy_(0, indices.flatten(), part.flatten(0, 1))
+            flat[indices.flatten()] = part.flatten(0, 1)
         return flat.view_as(tokens)
 
     def _attend(self, windows: Tensor, bias: Tensor, regions: Tensor | None) -> Tensor:

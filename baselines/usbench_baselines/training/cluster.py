@@ -61,8 +61,10 @@ def join_cluster(device_name: str | None) -> Iterator[Cluster]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Cluster(device)
         return
+    if device.type == "mps":
+        raise UsbenchError("Processes cannot share Apple's GPU. Run one, or pass --device cpu.")
     if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        device = pick_device(f"cuda:{os.environ['LOCAL_RANK']}")
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
