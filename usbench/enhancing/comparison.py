@@ -8,7 +8,7 @@ from usbench.plumbing.files import atomic_write
 
 
 def draw_comparison(path: Path, before: NDArray, after: NDArray) -> None:
-    """Values run from 0 to 1. Images have a channel axis, and B-mode frames have none."""
+    """Of two images with a channel axis, whose values run from 0 to 1."""
     # Matplotlib is slow to import, and most runs draw nothing.
     from matplotlib.figure import Figure
 
@@ -16,9 +16,7 @@ def draw_comparison(path: Path, before: NDArray, after: NDArray) -> None:
     figure.supxlabel("For research, not for diagnosis")
     panels = {"before": before, "after": after}
     for axes, (title, picture) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-        # Nothing says how far apart a frame's lines are.
-        aspect = "auto" if picture.ndim == 2 else "equal"
-        axes.imshow(picture, cmap="gray", vmin=0, vmax=1, aspect=aspect)
+        axes.imshow(picture, cmap="gray", vmin=0, vmax=1)
         axes.set_title(title)
         axes.axis("off")
     with atomic_write(path) as file:

@@ -10,6 +10,7 @@ from usbench.enhancing.images import ImageEnhancer
 from usbench.enhancing.jobs import Job, names_one_file, plan
 from usbench.enhancing.record import Record
 from usbench.enhancing.rf import RfEnhancer
+from usbench.enhancing.widener import DEFAULT_WIDEN, MOST_WIDEN
 from usbench.formats.arrays import ArrayError
 from usbench.methods import Loaded, Method, Model, get_method, method_names
 from usbench.methods.calling import call_model
@@ -20,7 +21,7 @@ from usbench.tasks.task import Signal
 from usbench.ultrasound.geometry import Shape
 from usbench.version import __version__
 
-DEFAULT_METHODS = {Signal.IMAGE: "swift-zoom", Signal.RF: "swift-rf"}
+DEFAULT_METHODS = {Signal.IMAGE: "swift-zoom", Signal.RF: "adaptive-wiener"}
 
 Enhancer = Callable[[Path, Path, Path | None], None]
 
@@ -30,6 +31,7 @@ def enhance(
     out: str | Path,
     *,
     scale: float | None = None,
+    widen: float | None = None,
     method: str | Method | Model | None = None,
     fs: float | None = None,
     fc: float | None = None,
@@ -38,9 +40,10 @@ def enhance(
     picture: bool = False,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Enlarge images by `scale` (2 by default) and widen the band of RF. Returns the outputs.
+    """Enlarge images by `scale` (2), and make the band of RF wider by `widen` (1.5).
 
     `source` is a file or a folder, and `out` a file or a folder. `fs` and `fc` are in Hz.
+    Returns the outputs.
     A research tool: a model can invent detail, so never use the result for diagnosis.
     """
     source, out = Path(source), Path(out)
@@ -49,6 +52,7 @@ def enhance(
     jobs = _suited(plan(source, out, picture), chosen)
     signals = sorted({job.signal for job in jobs})
     _check_options(source, signals, scale, given)
+    widen = _checked_widen(source, signals, widen)
 
     enhancers: dict[Signal, Enhancer] = {}
     models, resumable = {}, True
@@ -57,13 +61,17 @@ def enhance(
         loaded = found.ready(weights, device)
         model = _checked(found.name, loaded, signal)
         enhancers[signal] = (
-            ImageEnhancer(model, scale or 2) if signal is Signal.IMAGE else RfEnhancer(model, given)
+            ImageEnhancer(model, scale or 2)
+            if signal is Signal.IMAGE
+            else RfEnhancer(model, widen, given)
         )
         models[found.name] = loaded.info.weights_sha256
         # A user's function keeps its name when its code changes.
         resumable &= bool(loaded.info.weights_sha256) or found.name in method_names()
     settings = {"source": str(source.resolve()), "scale": float(scale or 2)}
     settings |= {name: float(value) for name, value in given.items()}
+    if Signal.RF in signals:
+        settings["widen"] = widen
     header = settings | {"methods": models, "usbench": __version__}
 
     if names_one_file(source, out):
@@ -99,6 +107,16 @@ def _check_options(
             raise UsbenchError(f"--{name} must be a frequency in Hz, not {value:g}.")
         if Signal.RF not in signals:
             raise UsbenchError(f"--{name} is for RF, and {source} has none.")
+
+
+def _checked_widen(source: Path, signals: list[Signal], widen: float | None) -> float:
+    if widen is None:
+        return DEFAULT_WIDEN
+    if not 1 <= widen <= MOST_WIDEN:
+        raise UsbenchError(f"--widen must be from 1 to {MOST_WIDEN}, not {widen:g}.")
+    if Signal.RF not in signals:
+        raise UsbenchError(f"--widen is for RF, and {source} has none.")
+    return float(widen)
 
 
 def _checked(name: str, loaded: Loaded, signal: Signal) -> Model:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
-from usbench.enhancing.comparison import draw_comparison
 from usbench.enhancing.rf_files import (
     LEAST_LINE_SAMPLES,
     Recording,
@@ -17,24 +16,20 @@ from usbench.enhancing.rf_files import (
     read_recording,
     write_recording,
 )
+from usbench.enhancing.widener import Widener
 from usbench.formats.arrays import ArrayError
 from usbench.methods import Model
-from usbench.plumbing.progress import progress, say
-from usbench.ultrasound.envelope import envelope, log_compress
+from usbench.plumbing.progress import progress
 
-_SAMPLES_PER_CYCLE = 4
-_ECHO_CENTRE = 0.92
-"""Where the benchmark's narrow-band echoes are centred, as a multiple of fc."""
 _LEAST_HUMP = 3
 """In dB."""
-_PADDING, _FADE = 64, 32
-"""In samples at the model's rate."""
 _SURVEYED_SAMPLES, _BLOCK = 2_000_000, 256
 
 
 @dataclass(frozen=True)
 class RfEnhancer:
     model: Model
+    factor: float
     frequencies: dict[str, float]
     """The user's `fs` and `fc`, which take the place of a file's own."""
 
@@ -47,30 +42,13 @@ class RfEnhancer:
         frames, results = (_as_frames(array.squeeze(), axis) for array in (rf, enhanced))
         check_size(frames[0].shape)
         known = stated | self.frequencies
-        ratio = _centre_ratio(source, frames, known)
+        widener = Widener(self.model, self.factor)
         for index in progress(range(len(frames)), f"Enhancing {source.name}", unit="frame"):
-            results[index] = self.widen(frames[index], ratio)
+            results[index] = widener(frames[index])
+        report = widener.report(source, known.get("fs"), known.get("fc"))
         write_recording(out, Recording(name, enhanced, known))
         if picture:
-            before, after = (_envelope(_scaled(f[0], frames[0])) for f in (frames, results))
-            peak = after.max() or 1
-            draw_comparison(picture, log_compress(before / peak), log_compress(after / peak))
-
-    def widen(self, frame: NDArray, ratio: float) -> NDArray:
-        """`frame` is samples × lines, and `ratio` is fc over fs."""
-        if frame.min() == frame.max():
-            return frame
-        samples, factor = len(frame), _SAMPLES_PER_CYCLE * ratio
-        padded = fft.next_fast_len(samples + math.ceil(_PADDING / factor), real=True)
-        resampled = round(padded * factor)
-        # A line that stops in mid-echo ends in a broadband step, which a model would amplify.
-        from_end = np.minimum(np.arange(samples), np.arange(samples)[::-1]) + 0.5
-        fade = np.sin(np.pi / 2 * (from_end * factor / _FADE).clip(max=1), dtype=np.float32) ** 2
-        faded = _scaled(frame, frame) * fade[:, None]
-        shown = _resample(faded, padded, resampled)[: math.ceil(samples * factor)]
-        change = self.model(shown.copy(), shape=shown.shape, condition="blind") - shown
-        # Only the change goes back, so whatever lies above the model's band is kept.
-        return frame + frame.std(dtype=np.float64) * _resample(change, resampled, padded)[:samples]
+            report.draw(picture)
 
 
 def depth_axis(rf: NDArray) -> int:
@@ -122,39 +100,7 @@ def _as_frames(rf: NDArray, axis: int) -> NDArray:
     return np.moveaxis(rf, (axis, axis + 1 if axis < 2 else 1), (1, 2))
 
 
-def _centre_ratio(source: Path, frames: NDArray, known: dict[str, float]) -> float:
-    """fc over fs, which is all that resampling needs."""
-    power = _mean_spectrum(frames, 1)
-    frequencies = np.linspace(0, 0.5, len(power))
-    # Only the hump: noise is white, and a scanner's own ringing is at low frequencies.
-    heights = _hump(power)
-    echo = power**2 * (heights >= heights.max() / 3)
-    estimate = float(frequencies @ echo / echo.sum()) / _ECHO_CENTRE
-    if len(known) < 2:
-        value = f"{estimate * known['fs']:.4g}" if "fs" in known else f"{estimate:.3f} of fs"
-        say(f"{source}: from its spectrum, fc is {value}")
-        return estimate
-    fs, fc = known["fs"], known["fc"]
-    if not (fs > 0 and estimate / 2 < fc / fs < min(0.5, 2 * estimate)):
-        raise ArrayError(
-            f"fc {fc:g} and fs {fs:g} do not fit its spectrum, which puts fc at {estimate:.3f} "
-            "of fs; give both in Hz, or leave fc out"
-        )
-    return fc / fs
-
-
 def _scaled(rf: NDArray, reference: NDArray) -> NDArray[np.float32]:
     """As the benchmark's frames are: centred on zero, with an RMS near 1."""
     mean, spread = reference.mean(dtype=np.float64), reference.std(dtype=np.float64)
     return ((rf - mean) / (spread or 1)).astype(np.float32)
-
-
-def _envelope(frame: NDArray) -> NDArray:
-    """Padded, or the loud start of each line would show at its end."""
-    return envelope(np.pad(frame, ((0, len(frame)), (0, 0))))[: len(frame)]
-
-
-def _resample(lines: NDArray, length: int, new_length: int) -> NDArray:
-    """Of lines padded with zeros to `length`."""
-    spectrum = fft.rfft(lines, length, axis=0, norm="forward")
-    return fft.irfft(spectrum, new_length, axis=0, norm="forward")

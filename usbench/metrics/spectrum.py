@@ -78,16 +78,29 @@ def band_of(frequencies: NDArray, power: NDArray, near: float) -> Band:
     first, last = np.searchsorted(frequencies, [near / 1.4, near * 1.4])
     peak = first + int(power[first : last + 1].argmax())
     level = np.log(power / power[peak] + 1e-30)
+    sides = slice(peak, None, -1), slice(peak, None)
+    return Band(*(_crossing(frequencies[side], level[side], -math.log(4)) for side in sides))
 
-    def edge(side: slice) -> float:
-        falling, places = level[side], frequencies[side]
-        below = np.flatnonzero(falling < -np.log(4))
-        if not len(below):
-            return float(places[falling.argmin()])
-        crossing = slice(below[0], below[0] - 2 if below[0] > 1 else None, -1)
-        return float(np.interp(-np.log(4), falling[crossing], places[crossing]))
 
-    return Band(edge(slice(peak, None, -1)), edge(slice(peak, None)))
+def speckle_length(frame: NDArray, near: float) -> float:
+    """In samples: the width at half height of the envelope of the axial autocorrelation.
+
+    Drift far below the echoes, which lie about `near`, and noise far above them are left out.
+    """
+    frequencies, power = _periodogram(surveyed(frame))
+    power *= ramp(4 * frequencies / near - 1) * ramp(5 - 2 * frequencies / near)
+    length = 16 * len(power)
+    correlation = np.abs(fft.ifft(power, length))[: length // 2]
+    lags = np.arange(length // 2) / (length * frequencies[1])
+    return 2 * _crossing(lags, correlation / correlation[0], 0.5)
+
+
+def _crossing(places: NDArray, falling: NDArray, level: float) -> float:
+    """Where `falling` first passes below `level`, or else where it is lowest."""
+    after = int(np.argmax(falling < level))
+    if not after:
+        return float(places[falling.argmin()])
+    return float(np.interp(level, falling[[after, after - 1]], places[[after, after - 1]]))
 
 
 def surveyed(frame: NDArray) -> NDArray[np.float64]:
