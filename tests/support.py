@@ -20,7 +20,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from usbench.cli import main
-from usbench.tasks import all_tasks
+from usbench.tasks import installed_tasks
 
 ROOT = Path(__file__).parents[1]
 TINY = "zoom-tiny"
@@ -116,8 +116,8 @@ def killed_at_rename(count, *arguments):
 def planted(task, **changes):
     """Have commands in this process use a changed declaration of a task."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(all_tasks(), task, replace(all_tasks()[task], **changes))
-        yield all_tasks()[task]
+        patch.setitem(installed_tasks(), task, replace(installed_tasks()[task], **changes))
+        yield installed_tasks()[task]
 
 
 class _QuietFiles(http.server.SimpleHTTPRequestHandler):

@@ -14,7 +14,7 @@ import usbench
 from support import TINY, cli, command, contents, killed_at_rename, serving
 from usbench.data import store
 from usbench.data.card import write_local_card
-from usbench.tasks import all_tasks, get_task
+from usbench.tasks import get_task, installed_tasks
 from usbench.tasks.zoom import Zoom
 
 
@@ -91,8 +91,8 @@ def test_with_no_source_answering_it_says_what_to_do(empty_home, tmp_path):
 
 
 def test_bare_download_carries_on_past_a_failure(source, empty_home, monkeypatch):
-    for name in set(all_tasks()) - {"zoom-busi", TINY}:
-        monkeypatch.delitem(all_tasks(), name)
+    for name in set(installed_tasks()) - {"zoom-busi", TINY}:
+        monkeypatch.delitem(installed_tasks(), name)
     result = cli("download", "--source", source, ok=False)
     assert "zoom-busi: missing" in result.stderr
     assert f"{TINY}: ready" in result.stdout

@@ -12,6 +12,8 @@ from .methods import Loaded as Loaded
 from .methods import Method as Method
 from .methods import ModelInfo as ModelInfo
 from .methods.torch_models import from_torch as from_torch
+from .own_tasks.add import add_task as add_task
+from .own_tasks.storing import remove_task as remove_task
 from .plumbing.errors import UsbenchError as UsbenchError
 from .scoring.evaluate import evaluate as evaluate
 from .scoring.predict import predict as predict

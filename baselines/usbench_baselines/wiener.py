@@ -98,7 +98,8 @@ def _wiener(name: str, lateral: bool) -> Method:
             check_replaceable(path)
             if not request.overwrite:
                 raise UsbenchError(f"{path} exists. Choose another --out, or pass --overwrite.")
-        frames = training_targets(task, request.steps or _FRAMES).open()
+        count = request.steps or min(_FRAMES, len(task.rows("train")))
+        frames = training_targets(task, count).open()
 
         def fit(condition: Condition) -> NDArray:
             random = stream("wiener", request.seed, condition.name)

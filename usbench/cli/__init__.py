@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from usbench.cli import boards, data, enhance, hub, models, simulate
+from usbench.cli import boards, data, enhance, hub, models, own_tasks, simulate
 from usbench.plumbing.errors import UsbenchError
 from usbench.version import __version__
 
@@ -37,6 +37,8 @@ class _Commands(click.Group):
     commands=[
         data.tasks,
         data.download,
+        own_tasks.add_task,
+        own_tasks.remove_task,
         data.path,
         data.export,
         models.methods,

@@ -59,6 +59,7 @@ def submit(
     from usbench.methods import ModelInfo
     from usbench.scoring.folder import split_held, task_folders
     from usbench.scoring.score import score
+    from usbench.tasks import installed_tasks
 
     if fault := name_fault(name):
         raise UsbenchError(f"--name: {fault}.")
@@ -68,7 +69,9 @@ def submit(
     print_results(results)
     for path in submit(results, name, training_data, model=ModelInfo(**model), overwrite=overwrite):
         click.echo(f"Wrote {path}")
-    if checkout_shelf():
+    if not any(result.task in installed_tasks() for result in results):
+        click.echo("It is on the board of your own task, which stays in your data folder.")
+    elif checkout_shelf():
         click.echo("To join the public board, run `make generated` and open a pull request.")
     else:
         click.echo(

@@ -18,7 +18,7 @@ def load(task: str | Task, split: str = "test") -> datasets.Dataset:
     """The rows that `datasets.load_dataset` gives, as NumPy arrays. Prepares only this split."""
     task = get_task(task)
     require(task, split)
-    cache = cache_folder() / "datasets" / store.built_splits(task)[split].digest
+    cache = cache_folder() / "datasets" / task.name / store.built_splits(task)[split].digest
     files = [glob.escape(str(path)) for path in store.shard_paths(task, split)]
 
     def prepared() -> datasets.Dataset:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, islice
 from math import prod
 from pathlib import Path
 
@@ -57,8 +57,9 @@ def training_targets(task: Task, count: int | None = None) -> FlatTargets:
     with locked(folder):
         remove_partial_files(folder)
         missing = [path for path in files if not _is_intact(path)]
+        targets = _read(task, [key for path in missing for key in files[path]], folder)
         for path in progress(missing, f"Preparing {task.name} for training", unit="file"):
-            samples = b"".join(target.tobytes() for target in _read(task, files[path], folder))
+            samples = b"".join(target.tobytes() for target in islice(targets, len(files[path])))
             write_bytes(path, _checksum(samples) + samples)
     dtype = np.dtype(task.signal.dtype)
     return FlatTargets({path: [key.shape for key in files[path]] for path in files}, dtype, count)

@@ -8,10 +8,10 @@ from pathlib import Path
 import msgspec
 
 from usbench.plumbing.errors import UsbenchError
-from usbench.plumbing.files import home, locked, sha256_of, write_bytes
+from usbench.plumbing.files import WINDOWS_DEVICES, home, locked, sha256_of, write_bytes
+from usbench.tasks import installed_tasks
 
 _VERIFIED = "verified.json"
-_WINDOWS_DEVICES = r"con|prn|aux|nul|com\d|lpt\d"
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Shelf:
         With a `protocol`, it is the path to use when the plain one holds another protocol's entry.
         """
         stem = "-".join(re.findall("[a-z0-9]+", name.lower()))[:48]
-        if stem != name or re.fullmatch(_WINDOWS_DEVICES, stem):
+        if stem != name or re.fullmatch(WINDOWS_DEVICES, stem):
             stem = f"{stem or 'entry'}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
         return self.folder / task / split / f"{stem}{f'.v{protocol}' if protocol else ''}.json"
 
@@ -67,8 +67,9 @@ def local_shelf() -> Shelf:
     return Shelf(home() / "leaderboards")
 
 
-def writable_shelf() -> Shelf:
-    return checkout_shelf() or local_shelf()
+def writable_shelf(task: str) -> Shelf:
+    """Entries on a task of the user's own stay in their data folder, even inside a checkout."""
+    return (checkout_shelf() if task in installed_tasks() else None) or local_shelf()
 
 
 def project_shelf() -> Shelf:

@@ -1,7 +1,7 @@
 """Putting a result on a board."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import get_args
 
@@ -36,10 +36,13 @@ def submit(
     stated = {
         f: v for f in ModelInfo.__struct_fields__ if (v := getattr(model, f, None)) is not None
     }
-    shelf = writable_shelf()
+    results = [results] if isinstance(results, Result) else results
+    shelves = {result.task: writable_shelf(result.task) for result in results}
     files = {}
-    with locked(shelf.folder):
-        for result in [results] if isinstance(results, Result) else results:
+    with ExitStack() as stack:
+        for folder in sorted({shelf.folder for shelf in shelves.values()}):
+            stack.enter_context(locked(folder))
+        for result in results:
             recorded = result.model.training_data
             if _LEAST_FIRST.index(training_data) < _LEAST_FIRST.index(recorded or "none"):
                 raise UsbenchError(
@@ -51,17 +54,19 @@ def submit(
             if fault := result_fault(entry, get_task(entry.task), entry.split):
                 raise UsbenchError(f"{name!r} cannot be submitted: {fault}.")
             task = get_task(entry.task).under(entry.protocol_version)
-            files[free_path(task, entry.split, entry.name, overwrite)] = entry.to_json()
-        for path, content in files.items():
-            write_bytes(path, content)
-    for path in files:
-        shelf.set_verified(path, False)
+            files[free_path(task, entry.split, entry.name, overwrite)] = entry
+        for path, entry in files.items():
+            write_bytes(path, entry.to_json())
+    for path, entry in files.items():
+        shelves[entry.task].set_verified(path, False)
     return list(files)
 
 
 def free_path(task: Task, split: str, name: str, overwrite: bool) -> Path:
     """Where a new entry goes. Raises if it would replace or impersonate another."""
-    path, shipped = (_path(s, task, split, name) for s in (writable_shelf(), project_shelf()))
+    path, shipped = (
+        _path(s, task, split, name) for s in (writable_shelf(task.name), project_shelf())
+    )
     if shipped != path and shipped.exists():
         raise UsbenchError(f"{name} is one of usbench's own entries. Choose another name.")
     if path.exists() and not overwrite:

@@ -109,7 +109,7 @@ def rerun(
     fresh = _independent_result(method, task, stored.split, stored.conditions, weights, device)
     if fault := _disagreement(task.under(stored.protocol_version), stored, fresh):
         raise UsbenchError(f"{path} does not match a new run of {method}: {fault}.")
-    if shelf == writable_shelf():
+    if shelf == writable_shelf(task.name):
         shelf.set_verified(path, True)
 
 
@@ -155,7 +155,7 @@ def add_verified(
     if result.model.training_data is None:
         raise UsbenchError(f"{method} does not say what it was trained on. Use usbench submit.")
     (path,) = submit(result, result.name, result.model.training_data, overwrite=overwrite)
-    writable_shelf().set_verified(path, True)
+    writable_shelf(task.name).set_verified(path, True)
     return path
 
 

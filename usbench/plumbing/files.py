@@ -15,6 +15,8 @@ from filelock import FileLock, Timeout
 from usbench.plumbing.progress import say
 
 PARTIAL_SUFFIX = ".partial"
+WINDOWS_DEVICES = r"con|prn|aux|nul|com\d|lpt\d"
+"""Matches the names that no file may have."""
 
 
 def home() -> Path:

@@ -96,6 +96,8 @@ class Task:
     """The condition whose inference time the boards show."""
     sampler: type[Sampler] | None = None
     """A `Settings` class, whose fields are the options of `training_pairs`."""
+    sampler_defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Options that take the place of the sampler's own defaults."""
     subset_column: str | None = None
     """The column that results are also broken down by."""
     ranges: Ranges = field(default_factory=dict)
@@ -165,7 +167,7 @@ class Task:
         if self.sampler is None:
             raise UsbenchError(f"{self.name} is for testing only; it has no train split.")
         try:
-            return msgspec.convert(options, self.sampler)
+            return msgspec.convert({**self.sampler_defaults, **options}, self.sampler)
         except msgspec.ValidationError as error:
             raise UsbenchError(f"Training pairs of {self.name}: {error}") from error
 

@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from msgspec import structs
 
@@ -91,5 +90,7 @@ def _pairs(task: Task, recipe: Recipe, path: Path, seed: int) -> TrainingPairs:
     length = recipe.schedule.steps * recipe.schedule.batch
     # A trial of a few steps need not simulate more targets than it draws pairs.
     targets = recipe.pairs.get("targets")
-    options: dict[str, Any] = recipe.pairs | ({"targets": min(targets, length)} if targets else {})
-    return usbench.training_pairs(task, length=length, seed=seed, **options)
+    if targets:
+        targets = min(targets, length, len(task.targets.listing("train")))
+    options = recipe.sampler_options
+    return usbench.training_pairs(task, targets=targets, length=length, seed=seed, **options)

@@ -21,6 +21,8 @@ from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder
 from usbench.formats.arrays import DAMAGED, ArrayError
 from usbench.formats.images.frames import Images, check_size, seconds
 
+_PLACEHOLDER = re.compile(r"(anon(ym[a-z]*)?|unknown|removed|none|n/?a|[0x]+)(\Wpatient)?", re.I)
+"""What an anonymiser writes for every patient alike."""
 _PIXEL_DATA = 0x7FE00010
 _LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 _COMPRESSED = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, uid.RLELossless)
@@ -201,6 +203,7 @@ def _durations(header: Dataset, count: int) -> list[Fraction] | None:
 def _patient(header: Dataset) -> str | None:
     """Anonymisers often blank the ID or the name, but keep a study's files together."""
     for keyword in ("PatientID", "PatientName", "StudyInstanceUID"):
-        if value := str(header.get(keyword) or "").strip("^ "):
+        value = str(header.get(keyword) or "").strip("^ ")
+        if value and not _PLACEHOLDER.fullmatch(value):
             return hashlib.sha256(f"{keyword} {value}".encode()).hexdigest()[:32]
     return None
