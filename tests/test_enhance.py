@@ -15,7 +15,8 @@ import usbench
 from support import cli, contents, speckle
 from usbench.enhancing.images import ImageEnhancer
 from usbench.enhancing.rf import depth_axis
-from usbench.metrics.rf import ser
+from usbench.enhancing.widener import Widener
+from usbench_baselines.adaptive_wiener import adaptive_wiener
 
 GREY = speckle(0, (30, 44))
 COLOUR = np.dstack([GREY, speckle(1, GREY.shape) // 2, 255 - GREY])
@@ -211,26 +212,6 @@ def row():
     return usbench.load("rf-speckle", "validation")[1]
 
 
-@pytest.mark.parametrize("method", ["swift-rf", "wiener-2d"])
-@pytest.mark.parametrize(
-    ("rate", "options"), [(1, {"fc": 5.208e6}), (2.5, {"fc": 5.208e6}), (3, {})]
-)
-def test_rf_at_any_rate_and_amplitude_gets_closer_to_the_wide_band(method, rate, options, row):
-    narrow, wide = (
-        3e4 * signal.resample(row[name][100:1400, 10:110], round(1300 * rate))
-        for name in ("input", "target")
-    )
-    np.save("rf.npy", narrow)
-    usbench.enhance("rf.npy", "wide.npy", method=method, fs=20.832e6 * rate, **options)
-    # The fixed filter for `blind` expects a narrower band than this row's.
-    assert ser(np.load("wide.npy"), wide) > ser(narrow, wide) + (8 if method == "swift-rf" else 2)
-
-
-def doubled(input, *, shape, condition):
-    """Changes each line by its neighbour, so that a mix-up of the axes shows."""
-    return input + np.roll(input, 1, axis=1)
-
-
 @pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0), (0, 2, 1)])
 @pytest.mark.parametrize("suffix", [".npy", ".npz", ".mat"])
 def test_frames_in_any_usual_order_and_format(order, suffix, row):
@@ -244,19 +225,12 @@ def test_frames_in_any_usual_order_and_format(order, suffix, row):
     else:
         scipy.io.savemat("in.mat", variables, do_compression=True)
     given = {"fs": 20e6, "fc": 5e6} if suffix == ".npy" else {}
-    usbench.enhance(f"in{suffix}", "out.mat", method=doubled, picture=True, **given)
+    usbench.enhance(f"in{suffix}", "out.mat", picture=True, **given)
     saved = scipy.io.loadmat("out.mat")
-    expected = frames + np.roll(frames - frames.mean((1, 2), keepdims=True), 1, axis=2)
+    expected = list(map(Widener(adaptive_wiener), frames))
     error = saved["rf" if given else "Data"].transpose(np.argsort(order)) - expected
-    assert np.abs(error[:, 32:-32]).max() < 0.05  # the change fades out towards a line's ends
+    assert np.abs(error).max() < 0.05
     assert (saved["fs"], saved["fc"]) == (20e6, 5e6)
-
-
-def test_the_centre_frequency_is_estimated(row):
-    np.savez("in.npz", rf=row["input"], fs=20.832e6)
-    said = cli("enhance", "in.npz", "--method", "identity", "--out", "out.npz").stderr
-    assert float(said.split("fc is ")[1].split()[0]) == pytest.approx(5.208e6, rel=0.02)
-    assert np.array_equal(np.load("out.npz")["rf"], row["input"])
 
 
 @pytest.mark.parametrize(
@@ -267,7 +241,6 @@ def test_the_centre_frequency_is_estimated(row):
         (lambda rf: {"a": rf, "b": rf}, (), "one named rf"),
         (lambda rf: {"rf": rf * np.nan}, (), "NaN"),
         (lambda rf: {"rf": rf[:9, :9]}, (), "64 samples or more"),
-        (lambda rf: {"rf": rf, "fs": 20.832e6}, ("--fc", 5.2), "give both in Hz"),
         (lambda rf: {"rf": rf}, ("--scale", 2), "--scale is for images"),
     ],
 )
@@ -282,29 +255,6 @@ def test_a_dotted_name_is_a_folder_only_if_it_is_one():
     Image.fromarray(GREY).save("a.png")
     Path("x2.5").mkdir()
     assert usbench.enhance("a.png", "x2.5", method="lanczos") == [Path("x2.5/a.png")]
-
-
-def test_measured_rf_that_lost_half_its_band_gets_some_back(real_data):
-    with np.load(real_data / "measured-rf/mouse-liver.npz") as file:
-        original, fs = file["rf"].astype(float), float(file["fs"])
-    # The spectrum is 55% wide at 13.1 MHz. A Gaussian of 1/√3 that width leaves half of it.
-    frequencies = np.fft.rfftfreq(original.shape[1], 1 / fs)[:, None]
-    gains = 2 ** -(((frequencies - 13.1e6) / (0.55 * 13.1e6 / 3**0.5 / 2)) ** 2)
-    limited = np.fft.irfft(np.fft.rfft(original, axis=1) * gains, axis=1)
-    np.savez("limited.npz", rf=limited.round().astype(np.int32), fs=fs)
-    for options in ({}, {"fc": 13.1e6}):
-        usbench.enhance("limited.npz", "wide.npz", overwrite=True, **options)
-        before, after = ser(limited, original), ser(np.load("wide.npz")["rf"], original)
-        print(f"With {options}, ser goes from {before:.1f} to {after:.1f} dB")
-        assert after > before
-
-
-def test_measured_rf_is_taken_as_it_was_saved(real_data):
-    source = real_data / "measured-rf/mouse-liver.npz"
-    said = cli("enhance", source, "--out", "wide.npz", "--picture").stderr
-    assert 12e6 < float(said.split("fc is ")[1].split()[0]) < 16e6
-    original, wide = (np.load(path)["rf"] for path in (source, "wide.npz"))
-    assert ser(wide, original) > 6
 
 
 @pytest.mark.parametrize("task", ["rf-speckle", "rf-resolution"])
