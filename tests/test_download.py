@@ -173,3 +173,12 @@ def test_loading_never_uses_a_stale_cache(home):
     write_local_card(task)
     assert len(datasets.load_dataset(str(home / TINY), split="lite")) == 1
     assert len(usbench.load(TINY, "lite")) == 1
+
+
+def test_a_wrong_source_is_refused_although_the_task_is_installed(home, source, built):
+    Path("empty").mkdir()
+    for wrong in ("nowhere", "empty"):
+        assert "ready" not in cli("download", TINY, "--source", wrong, ok=False).output
+    assert "takes no source" in cli("download", "rf-tiny", "--source", source, ok=False).stderr
+    assert "ready" in cli("download", TINY, "--source", source).stdout
+    assert contents(home / TINY) == contents(built)

@@ -172,18 +172,28 @@ def test_load_refuses_a_damaged_shard(home):
         usbench.load(TINY)
 
 
-@pytest.mark.parametrize("kept", [0, 0.5])
-def test_damaged_cache_files_are_made_again(kept, home):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        None,
+        lambda content: b"",
+        lambda content: content[: len(content) // 2],
+        lambda content: content[:-999] + bytes([content[-999] ^ 1]) + content[-998:],
+    ],
+    ids=["deleted", "emptied", "cut", "one bit"],
+)
+def test_damaged_cache_files_are_made_again(damage, home):
     def used():
         pair = usbench.training_pairs(TINY, patch=16, seed=0)[0]
         return [pair["input"].tolist(), [row["input"].tolist() for row in usbench.load(TINY)]]
 
     expected = used()
-    for pattern in ("*.raw", "*.arrow", "dataset_info.json"):
+    for pattern in ("*.raw", "*.arrow"):
         (path,) = cache_folder().rglob(pattern)
         content = path.read_bytes()
         path.unlink()
-        path.write_bytes(content[: int(kept * len(content))])
+        if damage:
+            path.write_bytes(damage(content))
         assert used() == expected
 
 

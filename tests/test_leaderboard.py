@@ -1,4 +1,6 @@
+import importlib
 import json
+import sys
 from pathlib import Path
 
 import msgspec
@@ -18,6 +20,8 @@ from usbench.leaderboard.shelves import Shelf
 from usbench.scoring.results import Provenance, make_result, read_result
 from usbench.scoring.statistics import interval
 from usbench.tasks import get_task
+from usbench.tasks.task import Task
+from usbench.tasks.zoom import Zoom
 
 
 @given(st.integers(0, 99), st.integers(2, 40), st.integers(1, 4))
@@ -219,3 +223,67 @@ def test_the_committed_lite_results_reproduce(task, real_data, empty_home):
     cli("download", task, "--split", "lite", "--source", real_data)
     methods = "bicubic", "lanczos", "back-projection"
     assert cli("verify", *methods, "--task", task, "--split", "lite").stdout.count("Verified") == 3
+
+
+REMEMBERING = """
+import usbench
+from usbench_baselines.interpolation import lanczos
+import numpy as np
+seen = []
+
+def finest(input, *, shape, condition):
+    "Zooms the largest input that it has seen of this image."
+    seen.append(input)
+    same = seen[(len(seen) - 1) // 4 * 4 :]  # an image has four rows
+    return lanczos(max(same[::-1], key=np.size), shape=shape, condition=condition)
+
+def drifting(input, *, shape, condition):
+    seen.append(input)
+    return lanczos(input, shape=shape, condition=condition) + len(seen) / 2
+
+INFO = usbench.ModelInfo(training_data="none")
+DRIFTING = usbench.Method.of("drifting", drifting, info=INFO)
+"""
+
+
+@pytest.fixture
+def remembering(tmp_path, monkeypatch):
+    Path("remembering.py").write_text(REMEMBERING)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield importlib.import_module("remembering")
+    del sys.modules["remembering"]
+
+
+def test_reusing_an_images_earlier_input_gains_nothing(remembering, home, monkeypatch):
+    honest = usbench.evaluate("lanczos", TINY, "test")
+    assert usbench.evaluate(remembering.finest, TINY).samples == honest.samples
+    # It would gain if the easy rows came first.
+    remembering.seen.clear()
+    monkeypatch.setattr(Zoom, "hardness", ())
+    cheated = usbench.evaluate(remembering.finest, TINY)
+    assert cheated.conditions["x6"]["psnr"].mean > honest.conditions["x6"]["psnr"].mean + 1
+
+
+def test_a_method_that_depends_on_earlier_rows_is_not_verified(remembering, home):
+    adding = "verify", "remembering:DRIFTING", "--add", "--task", TINY, "--split", "test"
+    assert "only on its own row" in cli(*adding, ok=False).stderr
+    remembering.seen.clear()
+    usbench.submit(usbench.evaluate("remembering:DRIFTING", TINY), "drifting", "none")
+    remembering.seen.clear()
+    assert "only on its own row" in cli("verify", "remembering:DRIFTING", ok=False).stderr
+    assert tiers() == {"drifting": "self-reported"}
+
+
+def test_verify_passes_over_an_entry_made_with_other_weights(home):
+    edit(submitted("lanczos", "a"), lambda content: content["model"].update(weights_sha256="0"))
+    assert "--weights" in cli("verify", "lanczos", "--task", TINY, ok=False).stderr
+    submitted("lanczos", "b")
+    assert "Skipped" in cli("verify", "lanczos", "--task", TINY).stdout
+    assert tiers() == {"a": "self-reported", "b": "verified"}
+
+
+def test_submit_refuses_a_taken_name_before_it_scores(home, monkeypatch):
+    submitted("bicubic", "mine")
+    monkeypatch.setattr(Task, "scores", lambda *row: pytest.fail("it scored"))
+    again = "submit", "predictions", "--name", "mine", "--training-data", "none"
+    assert "exists" in cli(*again, ok=False).stderr

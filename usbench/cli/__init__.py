@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from usbench.cli import boards, data, enhance, hub, models, own_tasks, simulate
-from usbench.plumbing.errors import UsbenchError
+from usbench.plumbing.errors import UsbenchError, explaining_lack_of_memory
 from usbench.version import __version__
 
 
@@ -20,7 +20,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with explaining_lack_of_memory():
+                return super().invoke(ctx)
         except UsbenchError as error:
             raise click.ClickException(str(error)) from error
         except OSError as error:

@@ -1,6 +1,7 @@
 """The one place where a model is called, and what it returns is checked."""
 
 import time
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from usbench.formats.arrays import ArrayError
 from usbench.methods import Model
+from usbench.plumbing.errors import explaining_lack_of_memory
 from usbench.signals import Signal
 from usbench.ultrasound.geometry import Shape
 
@@ -33,7 +35,8 @@ def call_model(
     """
     degraded = input.astype(np.float32)
     start = time.perf_counter()
-    array = _as_array(model(degraded, shape=shape, condition=condition))
+    with explaining_lack_of_memory():
+        array = _as_array(model(degraded, shape=shape, condition=condition))
     seconds = time.perf_counter() - start
     return Prediction(signal.conform(array, shape, target), array.dtype, seconds)
 
@@ -41,6 +44,12 @@ def call_model(
 def _as_array(output: Any) -> NDArray:
     if output is None:
         raise ArrayError("it returned None")
+    if isinstance(output, Mapping):
+        raise ArrayError("it returned a dictionary, not one array")
+    if isinstance(output, tuple | list) and any(getattr(part, "ndim", 0) > 1 for part in output):
+        if len(output) > 1:
+            raise ArrayError(f"it returned {len(output)} values, not one array")
+        (output,) = output
     if hasattr(output, "detach"):
         output = output.detach().cpu()
         output = (output.float() if output.is_floating_point() else output).numpy()

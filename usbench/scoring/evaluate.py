@@ -26,7 +26,11 @@ def evaluate(
     device: str | None = None,
     seed: int = 0,
 ) -> Result:
-    """Score a function, a wrapped network or a method's name on a split."""
+    """Score a function, a wrapped network or a method's name on a task's split.
+
+    `conditions` are those to run, by default all that fit the model. `weights` replaces a method's
+    own, `device` is a name that torch knows, and `seed` seeds the generators for each row.
+    """
     declared = get_task(task)
     runner = Runner(model, declared, split, weights, device, seed)
     names = runner.conditions(conditions)
@@ -38,7 +42,7 @@ def evaluate(
         scores = declared.scores(row.key, values, row.target(), row.details)
         return ScoredRow(row.key.id, scores, dtype.name, seconds)
 
-    with journal(runner.identity, runner.hardware) as (done, add):
+    with journal(runner, declared) as (done, add):
         todo = [key for key in keys if key.id not in done]
         # The model runs in this thread, while others score what it has returned.
         predictions = ((row, runner.predict(row)) for row in read_rows(declared, split, todo))

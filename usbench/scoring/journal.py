@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -9,8 +10,8 @@ import msgspec
 
 from usbench.plumbing.files import cache_folder, home, locked
 from usbench.plumbing.json_lines import append_line, read_lines
-from usbench.scoring.run_file import RunIdentity
-from usbench.version import __version__
+from usbench.scoring.runner import Runner
+from usbench.tasks.task import Task
 
 
 class ScoredRow(msgspec.Struct, frozen=True):
@@ -20,27 +21,38 @@ class ScoredRow(msgspec.Struct, frozen=True):
     seconds: float
 
 
+class _Line(msgspec.Struct, frozen=True):
+    row: ScoredRow
+    checksum: int
+
+    @classmethod
+    def of(cls, row: ScoredRow) -> "_Line":
+        return cls(row, zlib.crc32(msgspec.json.encode(row)))
+
+
 @contextmanager
 def journal(
-    identity: RunIdentity, hardware: str
+    runner: Runner, task: Task
 ) -> Iterator[tuple[dict[str, ScoredRow], Callable[[ScoredRow], None]]]:
     """The rows scored so far, and a function that adds one. Forgotten after a clean exit.
 
-    Only a method with hashed weights is journalled: a function may have been edited since.
-    Nor is anything in a data folder that is shared read-only.
+    Only a method with weights is slow enough to need it, and must be provably the same.
+    Nothing is stored in a data folder that is shared read-only.
     """
     rows: dict[str, ScoredRow] = {}
-    if identity.weights_sha256 is None or not os.access(home(), os.W_OK):
+    if not (runner.proof and runner.identity.weights_sha256) or not os.access(home(), os.W_OK):
         yield rows, lambda row: rows.update({row.id: row})
         return
-    name = hashlib.sha256(msgspec.json.encode((identity, hardware, __version__))).hexdigest()
+    run = runner.proof, runner.hardware, task.protocol_version, task.fingerprint
+    name = hashlib.sha256(msgspec.json.encode(run)).hexdigest()
     path = cache_folder() / "evaluations" / name[:16] / "rows.jsonl"
     with locked(path.parent):
-        rows.update((row.id, row) for row in read_lines(path, ScoredRow))
+        sound = (line.row for line in read_lines(path, _Line) if line == _Line.of(line.row))
+        rows.update((row.id, row) for row in sound)
 
         def add(row: ScoredRow) -> None:
             rows[row.id] = row
-            append_line(path, row)
+            append_line(path, _Line.of(row))
 
         yield rows, add
         path.unlink(missing_ok=True)

@@ -40,5 +40,5 @@ def read_run(folder: Path) -> Run | None:
         return None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise UsbenchError(
-            f"{path} is damaged or not usbench's ({error}). Remove it, or predict with --overwrite."
+            f"{path} is damaged or not usbench's ({error}). Remove it, or choose another folder."
         ) from error

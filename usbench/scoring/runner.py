@@ -1,5 +1,6 @@
 """Running a method on rows, one at a time, as every command that predicts does."""
 
+import hashlib
 import random
 import statistics
 import sys
@@ -8,12 +9,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from usbench.data.rows import Row
 from usbench.formats.arrays import ArrayError
 from usbench.methods import Method, Model, get_method
 from usbench.methods.calling import Prediction, call_model
+from usbench.methods.code_digest import code_digest
 from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.hardware import describe_hardware
 from usbench.randomness import seed_of
@@ -41,6 +44,11 @@ class Runner:
         )
         self.hardware = describe_hardware(self._loaded.device)
         self._task = task
+        info, code = self._loaded.info, code_digest(found)
+        known = code and (info.weights_sha256 or info.parameters == 0)
+        facts = msgspec.json.encode((code, self.identity, self._loaded.device))
+        self.proof = hashlib.sha256(facts).hexdigest()[:32] if known else None
+        """Equal only for runs that predict alike. None if the code or the weights are not known."""
 
     def conditions(self, names: Iterable[str] = ()) -> list[str]:
         """Those asked for, or else all of the split's that the model can run on."""
