@@ -120,6 +120,16 @@ def planted(task, **changes):
         yield installed_tasks()[task]
 
 
+@contextmanager
+def plugged_in(folder):
+    """Install the plug-in in `folder`, for this process and those that it spawns."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        installed_tasks.cache_clear()
+        yield
+    installed_tasks.cache_clear()
+
+
 class _QuietFiles(http.server.SimpleHTTPRequestHandler):
     def log_message(self, *arguments):
         pass

@@ -8,6 +8,7 @@ from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
 
+import datasets
 import huggingface_hub
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ import pytest
 
 import usbench
 from fake_hub import TOKEN, Hub, handler_for
-from support import TINY, cli, contents, planted, serving
+from support import ROOT, TINY, cli, contents, planted, plugged_in, serving
 from usbench.data import store
 from usbench.data.audit import split_fault
 from usbench.tasks import get_task
@@ -268,3 +269,53 @@ def test_an_error_of_our_own_is_not_blamed_on_the_hub(hub, monkeypatch):
     monkeypatch.setattr("usbench.hub.publish.card", raising(RuntimeError("a bug")))
     with pytest.raises(RuntimeError, match="a bug"):
         usbench.publish(RF, "lab")
+
+
+def test_a_new_kind_of_targets_with_frames_of_two_sizes_needs_only_its_own_file(hub, home):
+    name = "rf-chirps"
+    with plugged_in(ROOT / "tests/plugins/chirps"):
+        from chirp_tasks import chirp
+
+        rows = datasets.load_dataset(str(usbench.download(name)), split="test")
+        for row, shape in zip(rows.with_format("numpy"), [(32, 16), (64, 8)], strict=True):
+            assert np.array_equal(row["target"], chirp(shape))
+        scores = usbench.evaluate("identity", name).samples.scores
+        assert scores["halved"]["worst"] == pytest.approx([0.5, 0.5], abs=1e-3)
+
+        assert "--allow-clinical" in cli("publish", name, "--to", "lab", ok=False).stderr
+        cli("publish", name, "--to", "lab", "--allow-clinical")
+        fetched_again(name, home)
+        assert usbench.evaluate("identity", name).samples.scores == scores
+
+        def blank(table):
+            frames = [(0 * np.array(frame)).tolist() for frame in table["target"].to_pylist()]
+            return pa.chunked_array([pa.array(frames, table["target"].type)])
+
+        rewrite(name, "target", blank)
+        cli("publish", name, "--to", "lab", "--allow-clinical")
+        assert "is not a chirp" in fetched_again(name, home, ok=False).stderr
+
+
+def test_what_was_published_under_protocol_1_is_upgraded_and_blind_rows_are_checked(hub, home):
+    name, released = "zoom-old", ROOT / "tests/released/tasks"
+    with plugged_in(released):
+        cli("publish", name, "--to", "lab")
+        built, repository = contents(home / name), hub.repositories[f"lab/{name}"]
+        repository.commit({p.as_posix(): c for p, c in contents(released / "home" / name).items()})
+        repository.refs["v1"] = repository.refs["main"]
+        del repository.refs["v2"]
+        fetched_again(name, home)
+        assert contents(home / name) == built
+
+        def easier(table):
+            conditions = table["condition"].to_pylist()
+            places = [n + (each == "x2-blind") for n, each in enumerate(conditions)]
+            return table["input"].take(places)
+
+        rewrite(name, "input", easier)
+        cli("publish", name, "--to", "lab")
+        assert "x2-blind is not made from" in fetched_again(name, home, ok=False).stderr
+
+
+def test_a_wrong_namespace_is_refused_although_the_task_is_installed(hub):
+    assert "ready" not in cli("download", RF, "--from", "nobody", ok=False).output

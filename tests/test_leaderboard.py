@@ -233,9 +233,11 @@ seen = []
 
 def finest(input, *, shape, condition):
     "Zooms the largest input that it has seen of this image."
-    seen.append(input)
+    seen.append((input, shape))
     same = seen[(len(seen) - 1) // 4 * 4 :]  # an image has four rows
-    return lanczos(max(same[::-1], key=np.size), shape=shape, condition=condition)
+    input, whole = max(same[::-1], key=lambda row: row[0].size)
+    zoomed = lanczos(input, shape=whole, condition=condition)
+    return np.pad(zoomed, (0, 9), "edge")[: shape[0], : shape[1]]
 
 def drifting(input, *, shape, condition):
     seen.append(input)

@@ -36,7 +36,9 @@ def split_fault(task: Task, split: str, paths: Sequence[Path], ordered: bool) ->
         stored = pq.read_table(paths, columns=list(labels[0]), partitioning=None).to_pylist()
         if stored != labels:
             return "its ids, groups or conditions are not the task's"
-        checked = parallel_map(partial(_checked, task), read_shards(task, split, paths, keys))
+        checked = parallel_map(
+            partial(_checked, task, split), read_shards(task, split, paths, keys)
+        )
         pairs = chain.from_iterable(progress(checked, f"Checking {split}", len(targets), "target"))
         fault = task.targets.split_fault(split, pairs)
         for _ in pairs:  # a kind of targets may have read none of them
@@ -48,8 +50,10 @@ def split_fault(task: Task, split: str, paths: Sequence[Path], ordered: bool) ->
     return fault
 
 
-def _checked(task: Task, rows: Sequence[Row]) -> list[Pair]:
+def _checked(task: Task, split: str, rows: Sequence[Row]) -> list[Pair]:
     """The pairs of one target's rows that have no twin."""
+    if len(rows) != len(task.splits[split]):
+        raise _WrongRow(f"the rows of {rows[0].key.target.name} are not in one shard")
     decoded = {key: (pair, details) for key, pair, details in map(Row.decoded, rows)}
     for key, (pair, details) in decoded.items():
         if pair[1].shape != key.shape:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
 from math import prod
+from operator import itemgetter
 from pathlib import Path
 
 import pyarrow as pa
@@ -76,7 +77,7 @@ def _read_shard(
             if wanted.keys().isdisjoint(places):
                 continue
             table = file.read_row_group(group, use_threads=False)
-            for row_id, row in places.items():
+            for row_id, row in sorted(places.items(), key=itemgetter(1)):
                 if key := wanted.pop(row_id, None):
                     details = {name: table[name][row].as_py() for name in task.columns}
                     input, target = (
