@@ -6,7 +6,7 @@ from support import ROOT
 # Each may import only those before it.
 LAYERS = ["version", "plumbing", "randomness", "ultrasound", "formats", "metrics", "simulation"]
 LAYERS += ["signals", "tasks", "methods", "data", "enhancing", "scoring", "hub", "leaderboard"]
-LAYERS += ["own_tasks", "site", "cli", "__main__"]
+LAYERS += ["own_tasks", "figures", "site", "cli", "__main__"]
 POSIX_ONLY = {"fcntl", "grp", "posix", "pwd", "resource", "termios", "os.fork", "os.getuid"}
 POSIX_ONLY |= {"os.killpg", "os.sched_getaffinity", "os.setsid", "signal.SIGKILL", "signal.alarm"}
 

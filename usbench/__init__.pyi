@@ -4,6 +4,7 @@ from .data.load import load as load
 from .data.masks import tissue_mask as tissue_mask
 from .data.pairs import training_pairs as training_pairs
 from .enhancing.enhance import enhance as enhance
+from .figures.figure import figure as figure
 from .hub.fetch import download_from_hub as download_from_hub
 from .hub.publish import publish as publish
 from .leaderboard.compare import compare as compare

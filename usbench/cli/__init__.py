@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from usbench.cli import boards, data, enhance, hub, models, own_tasks, simulate
+from usbench.cli import boards, data, enhance, figure, hub, models, own_tasks, simulate
 from usbench.plumbing.errors import UsbenchError, explaining_lack_of_memory
 from usbench.version import __version__
 
@@ -50,6 +50,7 @@ class _Commands(click.Group):
         boards.submit,
         boards.leaderboard,
         boards.compare,
+        figure.figure,
         boards.verify,
         hub.publish,
         simulate.simulate,

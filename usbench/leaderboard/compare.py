@@ -8,7 +8,7 @@ import msgspec
 
 from usbench.leaderboard.board import Board
 from usbench.leaderboard.formats import Report
-from usbench.leaderboard.tables import BLANK, label, show
+from usbench.leaderboard.tables import BLANK, label, show, show_number
 from usbench.leaderboard.view import Contender, View, choose
 from usbench.plumbing.errors import UsbenchError, unknown
 from usbench.plumbing.table import Table
@@ -87,10 +87,7 @@ class Family:
             rival: f"is significantly worse than {rival}",
             None: f"does not differ significantly from {rival}",
         }[difference.better]
-        mean, low, high = (
-            show(Interval(figure, None, None), metric, "+") if figure is not None else None
-            for figure in msgspec.structs.astuple(value)
-        )
+        mean, low, high = (show_number(x or 0, metric, "+") for x in msgspec.structs.astuple(value))
         if difference.p_holm is None:
             verdict, evidence = f"cannot be told from {rival}", f"{self.sample}, too few to test"
         else:

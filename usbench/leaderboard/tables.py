@@ -21,11 +21,15 @@ def label(metric: Metric) -> str:
     return f"{metric.name} ({metric.unit})" if metric.unit else metric.name
 
 
+def show_number(value: float, metric: Metric, sign: str = "") -> str:
+    return f"{value:{sign}z.{metric.decimals}f}"
+
+
 def show(value: Interval | None, metric: Metric, sign: str = "") -> str:
     if value is None:
         return BLANK
-    mean = f"{value.mean:{sign}z.{metric.decimals}f}"
-    return mean if value.high is None else f"{mean} ±{value.high - value.mean:.{metric.decimals}f}"
+    mean = show_number(value.mean, metric, sign)
+    return mean if value.high is None else f"{mean} ±{show_number(value.high - value.mean, metric)}"
 
 
 def show_size(parameters: int | None) -> str:

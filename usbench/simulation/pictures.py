@@ -48,12 +48,17 @@ def draw_bmode(
     axes: "Axes", frame: NDArray, reference: NDArray | None = None, grid: Grid | None = None
 ) -> "AxesImage":
     """Draw `bmode_picture(frame, reference, grid)` on matplotlib's `axes`, in millimetres."""
-    _, rows, columns, pixel = _raster(frame.shape, grid)
+    axes.set(xlabel="x (mm)", ylabel="depth (mm)")
+    picture, extent = bmode_picture(frame, reference, grid), bmode_extent(frame.shape, grid)
+    return axes.imshow(picture, cmap="gray", vmin=0, vmax=WHITE, extent=extent)
+
+
+def bmode_extent(shape: tuple[int, ...], grid: Grid | None) -> tuple[float, float, float, float]:
+    """The left, right, bottom and top of the picture of a frame of `shape`, in millimetres."""
+    _, rows, columns, pixel = _raster(shape, grid)
     centres = np.array([columns[0], columns[-1], rows[-1], rows[0]])
     left, right, bottom, top = 1e3 * (centres + np.array([-1, 1, 1, -1]) * pixel / 2)
-    axes.set(xlabel="x (mm)", ylabel="depth (mm)")
-    picture = bmode_picture(frame, reference, grid)
-    return axes.imshow(picture, cmap="gray", vmin=0, vmax=WHITE, extent=(left, right, bottom, top))
+    return left, right, bottom, top
 
 
 def _raster(shape: tuple[int, ...], grid: Grid | None) -> _Raster:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,9 @@ from usbench.plumbing.files import sha256_of
 from usbench.randomness import stream
 from usbench.tasks.targets import LITE_SUFFIX, Details, Pair, Reader, RowKey, Target, Targets
 from usbench.ultrasound.geometry import Shape
+
+if TYPE_CHECKING:
+    from usbench.simulation import Scan
 
 _PROJECTIONS = 3
 _FLOAT_TOLERANCE = 1e-4
@@ -77,6 +81,12 @@ class Simulated(Targets):
 
     def digest(self) -> str:
         return sha256_of(self.checks)
+
+    def scan(self) -> "Scan | None":
+        from usbench.simulation import benchmark_scan
+
+        scan = benchmark_scan()
+        return scan if self.shape == (scan.samples, scan.lines.count) else None
 
     @cached_property
     def _expected(self) -> dict[str, NDArray]:

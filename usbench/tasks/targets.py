@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from usbench.plumbing.errors import UsbenchError
 from usbench.randomness import stream
 from usbench.ultrasound.geometry import Shape
+
+if TYPE_CHECKING:
+    from usbench.simulation import Scan
 
 LITE_SUFFIX = "-lite"
 
@@ -162,4 +165,8 @@ class Targets(ABC):
 
     def split_fault(self, split: str, pairs: Iterable[Pair]) -> str | None:
         """As `fault`, for what only a whole fetched split shows."""
+        return None
+
+    def scan(self) -> "Scan | None":
+        """What simulated these RF frames, which gives their figures millimetres and megahertz."""
         return None

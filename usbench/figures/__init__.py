@@ -1,0 +1,1 @@
+"""The comparison figure of a paper."""
