@@ -14,8 +14,8 @@ from scipy import signal
 import usbench
 from support import cli, contents, speckle
 from usbench.enhancing.images import ImageEnhancer
-from usbench.enhancing.rf import depth_axis
 from usbench.enhancing.widener import Widener
+from usbench.formats.rf.layout import depth_axis
 from usbench_baselines.adaptive_wiener import adaptive_wiener
 
 GREY = speckle(0, (30, 44))
@@ -116,20 +116,6 @@ def test_images_as_people_save_them(name, save):
     assert np.abs(read("out.png").astype(int) - COLOUR).max() <= 4
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.tif"])
-def test_a_tag_that_would_turn_the_output_is_named(name):
-    def enhance(orientation):
-        exif = Image.Exif()
-        exif[0x0112] = orientation
-        Image.fromarray(GREY).save(name, exif=exif)
-        usbench.enhance(name, "out.png", scale=1, method=nearest)
-
-    with pytest.raises(usbench.UsbenchError, match=f"{name}: an orientation tag"):
-        enhance(6)
-    enhance(1)
-    assert np.array_equal(read("out.png"), GREY)
-
-
 @pytest.fixture
 def folder():
     Path("scans/liver").mkdir(parents=True)
@@ -182,10 +168,10 @@ def test_a_file_that_somebody_put_among_the_outputs_is_not_replaced(folder):
 
 def test_bad_files_are_named_and_the_rest_are_done(folder):
     (folder / "cut.png").write_bytes((folder / "a.png").read_bytes()[:200])
-    tifffile.imwrite(folder / "float.tif", GREY / 255)
-    tifffile.imwrite(folder / "stack.tif", np.stack([GREY] * 3), photometric="minisblack")
+    tifffile.imwrite(folder / "float.tif", GREY * np.nan)
+    tifffile.imwrite(folder / "iq.tif", GREY * 1j)
     message = cli(*LANCZOS, "big", folder, ok=False).stderr
-    for part in ("3 of 6", "cut.png: truncated", "float.tif: an image must", "several images"):
+    for part in ("3 of 6", "cut.png: truncated", "float.tif: NaN", "iq.tif: an image must"):
         assert part in message
     assert Path("big/liver/b.tif").exists()
 
@@ -194,7 +180,7 @@ def test_bad_files_are_named_and_the_rest_are_done(folder):
     ("arguments", "cause"),
     [
         (("deep.png", "--out", "x.jpg"), "cannot hold its 16 bits"),
-        (("deep.png", "--out", "x.gif"), "must be a folder, or end in"),
+        (("deep.png", "--out", "x.webp"), "must be a folder, or end in"),
         (("deep.png", "--out", "x", "--scale", 11), "from 1 to 10"),
         (("deep.png", "--out", "x", "--scale", "nan"), "from 1 to 10"),
         (("deep.png", "--out", "x", "--fs", 4e7), "--fs is for RF"),
@@ -237,8 +223,8 @@ def test_frames_in_any_usual_order_and_format(order, suffix, row):
     ("change", "options", "cause"),
     [
         (lambda rf: {"rf": np.abs(signal.hilbert(rf, axis=0))}, (), "does not oscillate"),
-        (lambda rf: {"iq": signal.hilbert(rf, axis=0)}, (), "not IQ"),
-        (lambda rf: {"a": rf, "b": rf}, (), "one named rf"),
+        (lambda rf: {"iq": signal.hilbert(rf, axis=0)}, (), "give --fs and --fc"),
+        (lambda rf: {"a": rf, "b": rf}, (), "--variable (a: 1536 × 128, b:"),
         (lambda rf: {"rf": rf * np.nan}, (), "NaN"),
         (lambda rf: {"rf": rf[:9, :9]}, (), "64 samples or more"),
         (lambda rf: {"rf": rf}, ("--scale", 2), "--scale is for images"),

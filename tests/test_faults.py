@@ -212,7 +212,7 @@ def test_a_damaged_result_is_named_and_the_other_entries_still_show(inputs, home
 def png_header(path, height, width):
     header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
     chunk = struct.pack(">I", 13) + header + struct.pack(">I", zlib.crc32(header))
-    Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + chunk)
+    Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + chunk + b"\0\0\0\0IDAT")
 
 
 def npz_headers(path, **shapes):

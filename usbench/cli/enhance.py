@@ -16,8 +16,10 @@ from usbench.cli import options
 @click.option("--method", help="[default: swift-zoom for images, adaptive-wiener for RF]")
 @click.option("--fs", type=float, metavar="HZ", help="For RF: the sampling rate.")
 @click.option(
-    "--fc", type=float, metavar="HZ", help="For RF: the centre frequency.  [default: estimated]"
+    "--fc", type=float, metavar="HZ", help="For RF: the centre frequency. For IQ: the carrier."
 )
+@click.option("--variable", metavar="NAME", help="For RF: which of a file's arrays it is.")
+@click.option("--axes", metavar="ORDER", help="For RF: its layout, as in lines,samples,frames.")
 @click.option("--picture", is_flag=True, help="Also save a before-and-after picture.")
 @options.weights
 @options.device
@@ -25,7 +27,8 @@ from usbench.cli import options
 def enhance(source: Path, out: Path, **settings: Any) -> None:
     """Enlarge your own images, or widen the band of your own RF.
 
-    Images are PNG, JPEG, TIFF or BMP. RF is beamformed, in .npy, .npz or .mat.
+    Images and loops are DICOM, PNG, JPEG, TIFF, BMP, GIF, MP4, MOV or AVI. RF or IQ is beamformed,
+    in .npy, .npz, .mat, MetaImage or Ultrasonix .rf.
     This is a research tool. A model can invent detail: never use the result for diagnosis.
     """
     from usbench.enhancing.enhance import enhance

@@ -1,13 +1,11 @@
 """The before-and-after picture."""
 
-from pathlib import Path
+from typing import BinaryIO
 
 from numpy.typing import NDArray
 
-from usbench.plumbing.files import atomic_write
 
-
-def draw_comparison(path: Path, before: NDArray, after: NDArray) -> None:
+def draw_comparison(file: BinaryIO, before: NDArray, after: NDArray) -> None:
     """Of two images with a channel axis, whose values run from 0 to 1."""
     # Matplotlib is slow to import, and most runs draw nothing.
     from matplotlib.figure import Figure
@@ -19,5 +17,4 @@ def draw_comparison(path: Path, before: NDArray, after: NDArray) -> None:
         axes.imshow(picture, cmap="gray", vmin=0, vmax=1)
         axes.set_title(title)
         axes.axis("off")
-    with atomic_write(path) as file:
-        figure.savefig(file, format="png", dpi=160)
+    figure.savefig(file, format="png", dpi=160)

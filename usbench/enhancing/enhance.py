@@ -1,8 +1,8 @@
 """`usbench.enhance`: from a file or folder to its enhanced copy."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -10,20 +10,18 @@ from usbench.enhancing.images import ImageEnhancer
 from usbench.enhancing.jobs import Job, names_one_file, plan
 from usbench.enhancing.record import Record
 from usbench.enhancing.rf import RfEnhancer
+from usbench.enhancing.running import Enhancer, run
 from usbench.enhancing.widener import DEFAULT_WIDEN, MOST_WIDEN
 from usbench.formats.arrays import ArrayError
 from usbench.methods import Loaded, Method, Model, get_method, method_names
 from usbench.methods.calling import call_model
 from usbench.plumbing.errors import UsbenchError
-from usbench.plumbing.files import locked, remove_partial_files
-from usbench.plumbing.progress import progress, say
-from usbench.tasks.task import Signal
+from usbench.plumbing.files import locked
+from usbench.plumbing.progress import say
+from usbench.signals import Signal
 from usbench.ultrasound.geometry import Shape
-from usbench.version import __version__
 
 DEFAULT_METHODS = {Signal.IMAGE: "swift-zoom", Signal.RF: "adaptive-wiener"}
-
-Enhancer = Callable[[Path, Path, Path | None], None]
 
 
 def enhance(
@@ -35,19 +33,35 @@ def enhance(
     method: str | Method | Model | None = None,
     fs: float | None = None,
     fc: float | None = None,
+    variable: str | None = None,
+    axes: str | None = None,
     weights: str | Path | None = None,
     device: str | None = None,
     picture: bool = False,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Enlarge images by `scale` (2), and make the band of RF wider by `widen` (1.5).
+    """Enlarge images and loops, and widen the band of RF and IQ. Returns the outputs.
 
-    `source` is a file or a folder, and `out` a file or a folder. `fs` and `fc` are in Hz.
-    Returns the outputs.
     A research tool: a model can invent detail, so never use the result for diagnosis.
+
+    Args:
+        source: A file, or a folder of them.
+        out: A file, whose extension sets its format, or a folder.
+        scale: For images, from 1 to 10; 2 by default.
+        widen: For RF, how many times wider its band becomes, from 1 to 3; 1.5 by default.
+        method: A method's name, `package.module:function`, or a model.
+        fs: For RF, the sampling rate in Hz, in place of the file's own.
+        fc: For RF, the centre frequency in Hz; for IQ, its carrier.
+        variable: Which of a file's arrays is the RF, as in `scan.data`.
+        axes: The order of the RF's axes, as in `lines,samples,frames`.
+        weights: A file to load in place of the method's own weights.
+        device: Where a network runs, as in `cpu` or `cuda`.
+        picture: Whether to save a before-and-after picture beside each output.
+        overwrite: Whether to replace outputs that exist. An input is never replaced.
     """
     source, out = Path(source), Path(out)
-    given = {name: value for name, value in (("fs", fs), ("fc", fc)) if value is not None}
+    reading = {"fs": fs and float(fs), "fc": fc and float(fc), "variable": variable, "axes": axes}
+    given: dict[str, Any] = {name: value for name, value in reading.items() if value is not None}
     chosen = None if method is None else get_method(method)
     jobs = _suited(plan(source, out, picture), chosen)
     signals = sorted({job.signal for job in jobs})
@@ -55,32 +69,28 @@ def enhance(
     widen = _checked_widen(source, signals, widen)
 
     enhancers: dict[Signal, Enhancer] = {}
-    models, resumable = {}, True
+    models = {}
+    settings = {"source": str(source.resolve()), "scale": float(scale or 2), **given}
     for signal in signals:
         found = chosen or get_method(DEFAULT_METHODS[signal])
         loaded = found.ready(weights, device)
         model = _checked(found.name, loaded, signal)
-        enhancers[signal] = (
-            ImageEnhancer(model, scale or 2)
-            if signal is Signal.IMAGE
-            else RfEnhancer(model, widen, given)
-        )
         models[found.name] = loaded.info.weights_sha256
-        # A user's function keeps its name when its code changes.
-        resumable &= bool(loaded.info.weights_sha256) or found.name in method_names()
-    settings = {"source": str(source.resolve()), "scale": float(scale or 2)}
-    settings |= {name: float(value) for name, value in given.items()}
-    if Signal.RF in signals:
-        settings["widen"] = widen
-    header = settings | {"methods": models, "usbench": __version__}
+        if signal is Signal.IMAGE:
+            label = f"{found.name} {(loaded.info.weights_sha256 or '')[:12]}".strip()
+            enhancers[signal] = ImageEnhancer(model, scale or 2, label)
+        else:
+            enhancers[signal], settings["widen"] = RfEnhancer(model, widen, given), widen
 
     if names_one_file(source, out):
-        _run(jobs, enhancers, None, overwrite)
+        run(jobs, enhancers, None, overwrite)
     else:
+        # A user's function keeps its name when its code changes.
+        own_code = method is not None and method not in method_names()
+        settings |= {"methods": models} | ({"own_code": True} if own_code else {})
         with locked(out):
-            for folder in {out, *(job.out.parent for job in jobs)}:
-                remove_partial_files(folder)
-            _run(jobs, enhancers, Record(out, header, resumable and not overwrite), overwrite)
+            record = Record(out, settings, resume=not (own_code or overwrite))
+            run(jobs, enhancers, record, overwrite)
     return [job.out for job in jobs]
 
 
@@ -96,14 +106,14 @@ def _suited(jobs: list[Job], method: Method | None) -> list[Job]:
 
 
 def _check_options(
-    source: Path, signals: list[Signal], scale: float | None, given: dict[str, float]
+    source: Path, signals: list[Signal], scale: float | None, given: dict[str, Any]
 ) -> None:
     if scale is not None and not 1 <= scale <= 10:
         raise UsbenchError(f"--scale must be from 1 to 10, not {scale:g}.")
     if scale is not None and Signal.IMAGE not in signals:
         raise UsbenchError(f"--scale is for images, and {source} is RF, which keeps its size.")
     for name, value in given.items():
-        if not 0 < value < math.inf:
+        if name in ("fs", "fc") and not 0 < value < math.inf:
             raise UsbenchError(f"--{name} must be a frequency in Hz, not {value:g}.")
         if Signal.RF not in signals:
             raise UsbenchError(f"--{name} is for RF, and {source} has none.")
@@ -127,25 +137,3 @@ def _checked(name: str, loaded: Loaded, signal: Signal) -> Model:
             raise ArrayError(f"{name} gave no usable output", str(error)) from error
 
     return model
-
-
-def _run(
-    jobs: list[Job], enhancers: dict[Signal, Enhancer], record: Record | None, overwrite: bool
-) -> None:
-    for path in (path for job in jobs for path in job.outputs):
-        if path.exists() and not overwrite and not (record and record.owns(path)):
-            raise UsbenchError(f"{path} exists. Choose another --out, or pass --overwrite.")
-    faults = []
-    for job in progress(jobs, "Enhancing", unit="file"):
-        if record:
-            if all(record.is_current(job.source, path) for path in job.outputs):
-                continue
-            for path in job.outputs:
-                record.start(job.source, path)
-        try:
-            enhancers[job.signal](job.source, job.out, job.picture)
-        except ArrayError as error:
-            faults.append(f"{job.source}: {error}.")
-    if faults:
-        heading = [f"{len(faults)} of {len(jobs)} files were not enhanced:"] * (len(jobs) > 1)
-        raise UsbenchError("\n  ".join([*heading, *faults]))

@@ -1,142 +1,104 @@
-"""Enlarging an image file with a grey model, keeping its colour and depth."""
+"""Enlarging an image or a loop with a grey model, keeping its colour and depth."""
 
-import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-import tifffile
 from numpy.typing import NDArray
-from PIL import Image
 
 from usbench.enhancing.comparison import draw_comparison
-from usbench.formats.arrays import ArrayError, encode_png, read_array
+from usbench.formats.arrays import ArrayError
+from usbench.formats.images.frames import Images
+from usbench.formats.images.writing import resized, write_images
+from usbench.formats.opening import open_images
 from usbench.methods import Model
-from usbench.plumbing.files import atomic_write
+from usbench.plumbing.progress import progress
 from usbench.tasks.zoom import Zoom
 from usbench.ultrasound.geometry import Shape
 from usbench.ultrasound.grey import LUMA, WHITE
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
-MAX_INPUT_PIXELS = 64_000_000
 MAX_OUTPUT_PIXELS = 1_200_000_000
 """Enough for 4000 × 3000 at ×10."""
 
-_LARGEST_JPEG_SIDE = 65_500
 _COMPARED_SIDE = 900
-_STRIP = 256
+_LUMA = (LUMA / 65536).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class ImageEnhancer:
     model: Model
     scale: float
+    method: str = ""
+    """The model's name, for a DICOM header."""
 
-    def __call__(self, source: Path, out: Path, picture: Path | None) -> None:
-        pixels = read_array(source, self._check_size)
-        if pixels.dtype == bool:
-            pixels = pixels * np.uint8(WHITE)
-        if pixels.dtype.name not in ("uint8", "uint16"):
-            raise ArrayError("an image must have 8 or 16 unsigned bits", pixels.dtype.name)
-        if pixels.ndim != 2 and (pixels.ndim != 3 or pixels.shape[2] > 4):
-            raise ArrayError("it holds several images; save one a file", f"{pixels.shape}")
-        pixels = np.atleast_3d(pixels)
-        shape = self._output_shape(pixels.shape)
-        _check_format_holds(out.suffix.lower(), pixels, shape)
-        enlarged = self.enlarge(pixels, shape)
-        _write(out, enlarged)
-        if picture:
-            draw_comparison(picture, *_centres(pixels, enlarged))
-
-    def enlarge(self, pixels: NDArray, shape: Shape) -> NDArray:
-        """Both are height × width × channels. The model sees brightness; the rest is bicubic."""
-        colours, white = _colours(pixels), _white(pixels)
-        if colours == 1:
-            luma = pixels[..., 0].astype(np.float32)
-        else:
-            luma = (np.einsum("hwc,c->hw", pixels[..., :3], LUMA) / 65536).astype(np.float32)
-        sharp = self.model(luma * (WHITE / white), shape=shape, condition=Zoom(self.scale).name)
-        enlarged = np.empty((*shape, pixels.shape[2]), pixels.dtype)
-        for channel in range(pixels.shape[2]):
-            alpha = channel >= colours
-            rest = Image.fromarray(pixels[..., channel] - (np.float32(0) if alpha else luma))
-            top = np.iinfo(pixels.dtype).max if alpha else white
-            # In strips, so that the model's is the only plane of floats.
-            for start in range(0, shape[0], _STRIP):
-                rows = slice(start, min(shape[0], start + _STRIP))
-                strip = _bicubic_rows(rest, shape, rows) if pixels.shape[2] > 1 else 0
-                strip = strip if alpha else strip + sharp[rows] * (white / WHITE)
-                enlarged[rows, :, channel] = np.clip(strip, 0, top).round()
-        return enlarged
-
-    def _output_shape(self, shape: tuple[int, ...]) -> Shape:
-        return round(shape[0] * self.scale), round(shape[1] * self.scale)
-
-    def _check_size(self, shape: tuple[int, ...]) -> None:
-        pixels = math.prod(shape[:2] if len(shape) == 3 and shape[2] <= 4 else shape)
-        if pixels > MAX_INPUT_PIXELS:
-            raise ArrayError(f"over the limit of {MAX_INPUT_PIXELS:,} pixels", f"{pixels:,}")
-        if pixels * self.scale**2 > MAX_OUTPUT_PIXELS:
+    def __call__(self, source: Path, suffix: str, out: BinaryIO, picture: BinaryIO | None) -> None:
+        images = open_images(source)
+        shape = round(images.shape[0] * self.scale), round(images.shape[1] * self.scale)
+        if shape[0] * shape[1] > MAX_OUTPUT_PIXELS:
             raise ArrayError(
                 f"at ×{self.scale:g} it would pass the limit of {MAX_OUTPUT_PIXELS:,} pixels"
             )
 
+        def frames() -> Iterator[NDArray]:
+            label, still = f"Enhancing {source.name}", images.count == 1
+            counted = progress(images.frames(), label, images.count, "frame", quiet=still)
+            for index, frame in enumerate(counted):
+                enlarged = self.enlarge(frame, shape, images.levels)
+                if picture and index == 0:
+                    draw_comparison(picture, *_centres(images, frame, enlarged))
+                yield enlarged
 
-def _colours(pixels: NDArray) -> int:
-    """Any channel after these is alpha."""
-    return 1 if pixels.shape[2] < 3 else 3
+        how = f"Enlarged x{self.scale:g} by usbench with {self.method}"
+        write_images(out, suffix, resized(images, shape, how), frames())
 
+    def enlarge(
+        self, pixels: NDArray, shape: Shape, levels: tuple[float, float] = (0, WHITE)
+    ) -> NDArray:
+        """Both are height × width × channels. The model sees brightness; the rest is bicubic.
 
-def _white(pixels: NDArray) -> int:
-    """Scanners keep 10 or 12 bits in 16-bit files, which would look black to a model."""
-    return max(WHITE, 2 ** int(pixels[..., : _colours(pixels)].max()).bit_length() - 1)
-
-
-def _bicubic_rows(plane: Image.Image, shape: Shape, rows: slice) -> NDArray:
-    top, bottom = (row * plane.height / shape[0] for row in (rows.start, rows.stop))
-    size, box = (shape[1], rows.stop - rows.start), (0, top, plane.width, bottom)
-    return np.asarray(plane.resize(size, Image.Resampling.BICUBIC, box))
-
-
-def _check_format_holds(suffix: str, pixels: NDArray, shape: Shape) -> None:
-    if suffix in (".png", ".tif", ".tiff"):
-        return
-    advice = "name a .png or .tif as --out"
-    if pixels.dtype != np.uint8 or pixels.shape[2] != _colours(pixels):
-        raise ArrayError(f"{suffix} cannot hold its 16 bits or its transparency; {advice}")
-    if suffix != ".bmp" and max(shape) > _LARGEST_JPEG_SIDE:
-        raise ArrayError(f"JPEG cannot hold {shape[0]} × {shape[1]} pixels; {advice}")
-
-
-def _write(path: Path, pixels: NDArray) -> None:
-    suffix, channels = path.suffix.lower(), pixels.shape[2]
-    image = pixels[..., 0] if channels == 1 else pixels
-    with atomic_write(path) as file:
-        if suffix == ".png":
-            file.write(encode_png(image))
-        elif suffix in (".tif", ".tiff"):
-            tifffile.imwrite(
-                file,
-                image,
-                photometric="minisblack" if _colours(pixels) == 1 else "rgb",
-                planarconfig="contig" if channels > 1 else None,
-                extrasamples=["unassalpha"] * (channels - _colours(pixels)),
-                compression="zlib",
-                compressionargs={"level": 1},
-            )
-        elif suffix == ".bmp":
-            Image.fromarray(image).save(file, "bmp")
+        The model sees `levels`, which are black and white, as 0 and 255.
+        """
+        planes = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32)
+        colours = 1 if len(planes) < 3 else 3
+        luma = planes[0].copy() if colours == 1 else np.einsum("c,chw->hw", _LUMA, planes[:3])
+        black, white = levels
+        step = (white - black or WHITE) / WHITE
+        sharp = self.model((luma - black) / step, shape=shape, condition=Zoom(self.scale).name)
+        sharp = np.asarray(sharp, np.float32)
+        if levels != (0, WHITE):
+            sharp = sharp * step + black
+        # Half floats are not a type that compiled code takes.
+        wide = np.float32 if pixels.dtype == np.float16 else pixels.dtype
+        enlarged = np.empty((*shape, len(planes)), wide)
+        if len(planes) == 1:
+            _round_into(enlarged[..., 0], sharp, levels)
         else:
-            Image.fromarray(image).save(file, "jpeg", quality=98, subsampling=0)
+            from usbench.enhancing.colour import add_colour
+
+            limits = np.array([levels] * len(planes), np.float32)
+            limits[colours:] = 0, 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
+            planes[:colours] -= luma
+            add_colour(np.ascontiguousarray(sharp), planes, limits, enlarged)
+        return enlarged.astype(pixels.dtype, copy=False)
 
 
-def _centres(pixels: NDArray, enlarged: NDArray) -> tuple[NDArray, NDArray]:
-    """The same output pixels of both, with the input's repeated."""
+def _round_into(out: NDArray, values: NDArray, levels: tuple[float, float]) -> None:
+    """In strips, so that the model's is the only plane of floats."""
+    exact = np.float64 if out.itemsize > 2 else np.float32
+    for start in range(0, len(out), 64):
+        strip = values[start : start + 64].astype(exact, copy=False).clip(*levels)
+        out[start : start + 64] = strip if out.dtype.kind == "f" else np.rint(strip, out=strip)
+
+
+def _centres(images: Images, pixels: NDArray, enlarged: NDArray) -> list[NDArray]:
+    """The same output pixels of both, from 0 to 1, with the input's repeated."""
     places, origins = [], []
     for length, out_length in zip(pixels.shape[:2], enlarged.shape[:2], strict=True):
         count = min(out_length, _COMPARED_SIDE)
         places.append(np.arange(count) + (out_length - count) // 2)
         origins.append(((places[-1] + 0.5) * length / out_length).astype(int))
-    colours, white = _colours(pixels), _white(pixels)
-    before, after = pixels[np.ix_(*origins)], enlarged[np.ix_(*places)]
-    return before[..., :colours] / white, after[..., :colours] / white
+    black, white = images.levels
+    both = pixels[np.ix_(*origins)], enlarged[np.ix_(*places)]
+    return [(each[..., : images.colours] - float(black)) / (white - black or 1) for each in both]

@@ -3,20 +3,22 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from usbench.enhancing import images, rf_files
-from usbench.enhancing.record import RECORD
+from usbench.formats.folders import COMPARISON, find_files, identity
+from usbench.formats.opening import DICOM, IMAGE_SUFFIXES, RF_SUFFIXES, format_of
+from usbench.formats.rf.writing import FOR_ANY_RF, own_suffix
 from usbench.plumbing.errors import UsbenchError
-from usbench.tasks.task import Signal
+from usbench.plumbing.progress import say
+from usbench.signals import Signal
 
-_SIGNALS = dict.fromkeys(images.SUFFIXES, Signal.IMAGE) | dict.fromkeys(
-    rf_files.SUFFIXES, Signal.RF
-)
+_READABLE = f"DICOM, or a file that ends in {', '.join([*IMAGE_SUFFIXES, *RF_SUFFIXES])}"
 
 
 class Job(NamedTuple):
     signal: Signal
     source: Path
     out: Path
+    suffix: str
+    """That of the output's format. A DICOM file's name need not end in it."""
     picture: Path | None
 
     @property
@@ -30,47 +32,52 @@ def names_one_file(source: Path, out: Path) -> bool:
 
 
 def plan(source: Path, out: Path, picture: bool) -> list[Job]:
-    formats = ", ".join(_SIGNALS)
-    if source.is_dir():
-        pairs = {path: out / path.relative_to(source) for path in _files_in(source, out)}
-        if not pairs:
-            raise UsbenchError(f"{source} holds no file that ends in {formats}.")
-    elif not source.is_file():
-        raise UsbenchError(f"{source}: there is no such file or folder.")
-    elif source.suffix.lower() not in _SIGNALS:
-        raise UsbenchError(f"{source} does not end in {formats}. Convert it to one of these.")
+    if names_one_file(source, out):
+        jobs = [_job(source, out, picture)]
     else:
-        pairs = {source: out if names_one_file(source, out) else out / source.name}
-
-    inputs, jobs = {_identity(path) for path in pairs}, []
-    for path, target in pairs.items():
-        signal = _SIGNALS[path.suffix.lower()]
-        if _SIGNALS.get(target.suffix.lower()) is not signal:
-            choices = ", ".join(suffix for suffix, kind in _SIGNALS.items() if kind is signal)
-            raise UsbenchError(f"{target} must be a folder, or end in {choices}.")
-        compared = target.with_name(f"{target.name}.compared.png") if picture else None
-        jobs.append(Job(signal, path, target, compared))
-        for output in jobs[-1].outputs:
-            if output.exists() and _identity(output) in inputs:
+        mirrored = {path: out / _mirrored(name) for path, name in _inputs(source).items()}
+        jobs = [_job(path, target, picture) for path, target in mirrored.items()]
+    inputs, sources = {identity(job.source) for job in jobs}, dict[Path, Path]()
+    for job in jobs:
+        if (other := sources.setdefault(job.out, job.source)) != job.source:
+            raise UsbenchError(f"{other} and {job.source} would both become {job.out}. Rename one.")
+        for output in job.outputs:
+            if output.exists() and identity(output) in inputs:
                 raise UsbenchError(
                     f"{output} is an input, which is never overwritten. Choose another --out."
                 )
     return jobs
 
 
-def _files_in(folder: Path, out: Path) -> list[Path]:
-    """At any depth, without hidden files or an earlier run's outputs."""
-    paths = (path for path in sorted(folder.rglob("*")) if path.suffix.lower() in _SIGNALS)
-    if (out / RECORD).exists() and folder.resolve() in out.resolve().parents:
-        paths = (path for path in paths if out.resolve() not in path.resolve().parents)
-    return [
-        path
-        for path in paths
-        if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts)
-    ]
+def _inputs(source: Path) -> dict[Path, Path]:
+    """Each with its path within `source`."""
+    if source.is_file():
+        return {source: Path(source.name)}
+    if not source.is_dir():
+        raise UsbenchError(f"{source}: there is no such file or folder.")
+    found = find_files(source)
+    if found.skipped:
+        say(f"Skipped in {source}: {found.summary}.")
+    if not found.files:
+        raise UsbenchError(f"{source} holds no images or RF. Each must be {_READABLE}.")
+    return {path: path.relative_to(source) for path in found.files}
 
 
-def _identity(path: Path) -> tuple[int, int]:
-    """The same through links, and for names that differ in a case that the disk ignores."""
-    status = path.stat()
-    return status.st_dev, status.st_ino
+def _mirrored(name: Path) -> Path:
+    return name.with_name(name.stem + own_suffix(name.suffix))
+
+
+def _job(source: Path, out: Path, picture: bool) -> Job:
+    own, suffix = format_of(source), out.suffix.lower()
+    if own is None:
+        raise UsbenchError(f"{source} is not {_READABLE}. Convert it to one of these.")
+    if own == DICOM and (suffix == ".dicom" or out.name == source.name):
+        suffix = DICOM
+    signal, choices = Signal.IMAGE, [s for s in IMAGE_SUFFIXES if s != DICOM or own == DICOM]
+    if own in RF_SUFFIXES:
+        signal, choices = Signal.RF, sorted({*FOR_ANY_RF, own_suffix(own)})
+    if suffix not in choices:
+        raise UsbenchError(f"{out} must be a folder, or end in {', '.join(choices)}.")
+    return Job(
+        signal, source, out, suffix, out.with_name(out.name + COMPARISON) if picture else None
+    )

@@ -1,14 +1,12 @@
 """What widening did to a frame of RF, in words and in a picture."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from usbench.metrics.spectrum import Band, band_of, echo_spectrum, speckle_length
-from usbench.plumbing.files import atomic_write
 from usbench.ultrasound.envelope import BMODE_RANGE_DB, envelope, log_compress
 
 if TYPE_CHECKING:
@@ -46,7 +44,7 @@ class RfReport:
             f"axial speckle {old:.3g} → {new:.3g} {self._depth.unit} ({old / new:.2f}× finer)"
         )
 
-    def draw(self, path: Path) -> None:
+    def draw(self, file: BinaryIO) -> None:
         """Save both B-modes and both spectra as a PNG."""
         # Matplotlib is slow to import, and most runs draw nothing.
         from matplotlib.figure import Figure
@@ -64,8 +62,7 @@ class RfReport:
             axes.imshow(picture, "gray", vmin=0, vmax=1, aspect="auto", extent=extent)
             axes.set(title=title, xlabel="line", ylabel=f"depth ({self._depth.unit})")
         self._draw_spectra(spectra)
-        with atomic_write(path) as file:
-            figure.savefig(file, format="png", dpi=140)
+        figure.savefig(file, format="png", dpi=140)
 
     def _draw_spectra(self, axes: "Axes") -> None:
         scale = self._frequency

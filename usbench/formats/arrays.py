@@ -1,5 +1,6 @@
 """Reading an array from a user's file, never by unpickling, and never before its shape is known."""
 
+import errno
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from usbench.formats.variables import Header, npy_header, read_mat
 
@@ -19,6 +20,7 @@ NOT_REAL = "the values are not real numbers"
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff")
 SUFFIXES = (".npy", *PICTURE_SUFFIXES, ".mat")
 """Those that a prediction may have."""
+_NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
 
 class ArrayError(Exception):
@@ -48,6 +50,8 @@ def decoding() -> Iterator[None]:
         raise ArrayError("too large for this machine's memory") from error
     # Each decoder has error types of its own, and a damaged file can provoke any of them.
     except Exception as error:
+        if getattr(error, "errno", None) in _NO_ROOM:  # while copying a file, which is not at fault
+            raise
         raise ArrayError(DAMAGED, str(error)[:100]) from error
 
 
@@ -86,17 +90,6 @@ def _read_png(path: Path, check_shape: ShapeCheck) -> NDArray:
         file.seek(0)
         # Pillow would cut 16-bit colour to 8 bits.
         return imagecodecs.png_decode(file.read())
-
-
-def _read_photograph(path: Path, check_shape: ShapeCheck) -> NDArray:
-    """Upright, as a viewer shows it, and grey, RGB or RGBA."""
-    try:
-        with Image.open(path, formats=("JPEG", "BMP")) as image:
-            check_shape(image.size[::-1])
-            mode = {"1": "L", "L": "L", "RGBA": "RGBA"}.get(image.mode, "RGB")
-            return np.asarray(ImageOps.exif_transpose(image).convert(mode))
-    except Image.DecompressionBombError as error:
-        raise ArrayError("over the limit on pixels", str(error).partition(" exceeds")[0]) from error
 
 
 def _read_tiff(path: Path, check_shape: ShapeCheck) -> NDArray:
@@ -142,7 +135,4 @@ _READERS = {
     ".tif": _read_tiff,
     ".tiff": _read_tiff,
     ".mat": _read_mat,
-    ".jpg": _read_photograph,
-    ".jpeg": _read_photograph,
-    ".bmp": _read_photograph,
 }

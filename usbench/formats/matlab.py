@@ -59,6 +59,11 @@ class _Reader:
         if not self._inflater:
             file.seek(start)
 
+    def resume(self, file: BinaryIO, offset: int) -> None:
+        """Go on in the same file, opened again."""
+        self._file = file
+        file.seek(offset)
+
     def read(self, count: int) -> bytearray:
         data = bytearray()
         while len(data) < count:
@@ -124,6 +129,7 @@ class MatFile(Container):
         self.path, self.headers = path, {}
         self._places: dict[str, _Place] = {}
         self._variables: list[range] = []
+        self._paused: tuple[int, _Reader, int] | None = None
         with path.open("rb") as file:
             self._header = file.read(_HEADER_BYTES)
             self._order = {b"IM": "<", b"MI": ">"}[self._header[126:]]
@@ -149,11 +155,13 @@ class MatFile(Container):
             self._index(reader, variable, member, (*parents, start))
         if parents:
             reader.skip_to(start + 8 + size)
+        elif header.kind in ("cell", "struct"):
+            reader.check_sum()
 
     def load(self, name: str) -> NDArray:
         place = self._places[name]
         with self.path.open("rb") as file:
-            reader = _Reader(file, place.variable, self._order)
+            reader = self._reader_before(place, file)
             reader.skip_to(place.start + 8)
             _, header = reader.describe()
             most = 8 * math.prod(header.shape)
@@ -164,7 +172,17 @@ class MatFile(Container):
                 values.imag = reader.values(most)
             if not place.parents:
                 reader.check_sum()
+            self._paused = place.variable, reader, file.tell()
         return values.reshape(header.shape, order="F")
+
+    def _reader_before(self, place: _Place, file: BinaryIO) -> _Reader:
+        """The last one used, if it can go on: a struct array is then inflated only once."""
+        if self._paused:
+            variable, reader, offset = self._paused
+            if variable == place.variable and reader.position <= place.start:
+                reader.resume(file, offset)
+                return reader
+        return _Reader(file, place.variable, self._order)
 
     def save(self, file: BinaryIO, changed: Mapping[str, NDArray]) -> None:
         header = bytearray(self._header)
@@ -231,7 +249,7 @@ class MatFile(Container):
 
     def _tag(self, kind: int, size: int) -> bytes:
         if size >= 2**32:
-            raise OverflowError("a variable would pass 4 GB; save the input with -v7.3")
+            raise OverflowError("a variable would pass 4 GB")
         return struct.pack(f"{self._order}II", kind, size)
 
 

@@ -14,6 +14,7 @@ from typing import Literal
 
 from usbench.formats.arrays import decoding
 from usbench.formats.images.frames import Images
+from usbench.formats.rf.metaimage import MetaImage
 
 DICOM = ".dcm"
 PICTURES = (".png", ".apng", ".jpg", ".jpeg", ".bmp", ".gif")
@@ -48,6 +49,14 @@ def holds(path: Path) -> Literal["image", "rf"] | None:
 
         return "image" if is_image(path) else None
     return None if suffix is None else "rf" if suffix in RF_SUFFIXES else "image"
+
+
+def parts(path: Path) -> list[Path]:
+    """The files that hold a file's frames and header: itself, and a MetaImage's samples."""
+    if path.suffix.lower() not in (".mha", ".mhd"):
+        return [path]
+    with decoding():
+        return sorted({path, MetaImage(path).data_file})
 
 
 def open_images(path: Path) -> Images:

@@ -48,7 +48,7 @@ def naming(path: Path) -> Iterator[None]:
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` once it is whole, or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{_mark(path)}{uuid.uuid4().hex[:24]}{PARTIAL_SUFFIX}")
     try:
         with naming(path):
             with partial.open("wb") as file:
@@ -68,6 +68,16 @@ def remove_partial_files(folder: Path) -> None:
     """Clear what killed writers left. Call it only while holding the folder's lock."""
     for path in folder.glob(f".*{PARTIAL_SUFFIX}"):
         path.unlink()
+
+
+def remove_partial_copies(path: Path) -> None:
+    """Clear what killed writers of this one file left. A writer that is still running will fail."""
+    for partial in path.parent.glob(f".{_mark(path)}*{PARTIAL_SUFFIX}"):
+        partial.unlink(missing_ok=True)
+
+
+def _mark(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path.name)).hexdigest()[:8]
 
 
 @contextmanager

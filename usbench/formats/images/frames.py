@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ _USUAL_DURATION = Fraction(1, 25)
 
 @dataclass(frozen=True)
 class Images:
-    """Making one checks its size, so a reader does that before it decodes anything."""
+    """A still, a stack or a loop. Nothing is decoded until its frames are asked for."""
 
     shape: Shape
     channels: int
@@ -40,9 +41,6 @@ class Images:
     """A hash that a patient's DICOM files share. A guess could match it, so never show it."""
     dicom: Any = None
     """The header, which may go only into another DICOM file."""
-
-    def __post_init__(self) -> None:
-        check_size(self.shape, self.count)
 
     def __repr__(self) -> str:
         return f"Images({self.count} × {self.shape} × {self.channels}, {self.dtype})"
@@ -106,3 +104,12 @@ def check_size(shape: Sequence[int], count: int) -> None:
 def seconds(value: Any, per_second: int = 1) -> Fraction:
     """A duration as the simple fraction that a decimal such as 0.033333333 stands for."""
     return (Fraction(float(value)) / per_second).limit_denominator(1_000_000)
+
+
+def ticks(durations: Sequence[Fraction], tick: Fraction) -> Iterator[int]:
+    """Each duration in whole ticks, rounded so that the errors do not add up."""
+    used = 0
+    for elapsed in accumulate(durations):
+        count = max(1, round(elapsed / tick) - used)
+        used += count
+        yield count

@@ -1,10 +1,11 @@
 """TIFF images and stacks."""
 
+import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
@@ -18,6 +19,8 @@ from usbench.formats.images.frames import Images, check_size, seconds
 _PER_INCH: dict[int, float] = {RESUNIT.INCH: 1.0, RESUNIT.CENTIMETER: 2.54}
 _IMAGEJ_PER_INCH = {"inch": 1.0, "cm": 2.54, "mm": 25.4, "um": 25400.0, "micron": 25400.0}
 _IMAGEJ_PER_SECOND = {"ms": 1000, "msec": 1000, "us": 1_000_000}
+_IMAGEJ_TYPES = [(1, "uint8"), (1, "uint16"), (1, "float32"), (3, "uint8")]
+_LARGEST_CLASSIC = 4_000_000_000
 
 
 def read_tiff(path: Path) -> Images:
@@ -32,6 +35,7 @@ def read_tiff(path: Path) -> Images:
         # ImageJ describes only the first image of a very large stack, and the rest follow it.
         unlisted = len(file.pages) == 1 and page.is_contiguous and file.series[0].is_truncated
         count = file.series[0].size // page.size if unlisted else sum(1 for _ in _pages(file))
+        check_size(shape, count)
         convert, channels, dtype = _conversion(page)
         tags = page.tags
         orientation, profile = tags.valueof("Orientation"), tags.valueof("InterColorProfile")
@@ -114,3 +118,32 @@ def _duration(notes: dict[str, Any]) -> Fraction | None:
     if notes.get("finterval", 0) > 0:
         return seconds(notes["finterval"], _IMAGEJ_PER_SECOND.get(notes.get("tunit", ""), 1))
     return seconds(1 / notes["fps"]) if notes.get("fps", 0) > 0 else None
+
+
+def write_tiff(file: BinaryIO, images: Images, frames: Iterable[NDArray]) -> None:
+    """A stack is uncompressed, which ImageJ needs, and has the mean time between its frames."""
+    shape = images.shape if images.channels == 1 else (*images.shape, images.channels)
+    planes = (frame.reshape(shape) for frame in frames)
+    large = images.count * math.prod(shape) * images.dtype.itemsize > _LARGEST_CLASSIC
+    options: dict[str, Any] = {
+        "photometric": "minisblack" if images.colours == 1 else "rgb",
+        "planarconfig": "contig" if images.channels > 1 else None,
+        "extrasamples": ["unassalpha"] * (images.channels - images.colours),
+        "resolution": images.dpi and images.dpi[::-1],
+        "iccprofile": images.profile,
+        "bigtiff": large,
+    }
+    if images.count == 1:
+        (plane,) = planes
+        tifffile.imwrite(file, plane, compression="zlib", compressionargs={"level": 1}, **options)
+        return
+    notes: dict[str, Any] = {"axes": "TYXS"[: 1 + len(shape)]}
+    if images.durations:
+        interval = float(sum(images.durations) / images.count)
+        notes |= {"finterval": interval, "fps": 1 / interval}
+    if images.dpi:
+        notes["unit"] = "inch"
+    options["imagej"] = not large and (images.channels, images.dtype.name) in _IMAGEJ_TYPES
+    tifffile.imwrite(
+        file, planes, shape=(images.count, *shape), dtype=images.dtype, metadata=notes, **options
+    )

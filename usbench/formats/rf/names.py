@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from typing import NamedTuple
 
 from usbench.formats.arrays import ArrayError
 from usbench.formats.container import Container, Header
@@ -33,6 +34,13 @@ _MOST_MEGAHERTZ = 2000
 """No ultrasound is this slow in hertz."""
 
 
+class Stated(NamedTuple):
+    name: str
+    value: float
+    unit: float
+    """In Hz."""
+
+
 def choose_arrays(headers: dict[str, Header], variable: str | None) -> list[str]:
     """The name of the RF, or a name for each element of the struct array or cell that holds it."""
     groups = defaultdict(list)
@@ -60,23 +68,31 @@ def choose_arrays(headers: dict[str, Header], variable: str | None) -> list[str]
     return groups[found[0]]
 
 
-def find_frequency(file: Container, array: str, which: str) -> tuple[str, float] | None:
-    """The name and the value in Hz of the `fs` or `fc` that goes with `array`, if just one does."""
-    scalars = [
-        name
-        for name, header in file.headers.items()
-        if header.is_numeric and math.prod(header.shape) == 1
-    ]
-    found = _named(scalars, ["|".join(_FREQUENCIES[which])])
-    shared = {name: _shared_structs(name, array) for name in found}
-    nearest = [name for name in found if shared[name] == max(shared.values())]
-    values = {name: float(file.load(name).item()) for name in _named(nearest, _FREQUENCIES[which])}
-    if len(set(values.values())) != 1:
-        return None
-    name, value = next(iter(values.items()))
-    if not 0 < value < math.inf:
-        return None
-    return name, value * 1e6 if value < _MOST_MEGAHERTZ else value
+class Frequencies:
+    """A file's sampling rates, if `which` is `fs`, or its centre frequencies, if it is `fc`."""
+
+    def __init__(self, file: Container, which: str) -> None:
+        self._patterns = _FREQUENCIES[which]
+        scalars = [
+            name
+            for name, header in file.headers.items()
+            if header.is_numeric and math.prod(header.shape) == 1
+        ]
+        names = _named(scalars, ["|".join(self._patterns)])
+        self._values = {name: float(file.load(name).item()) for name in names}
+        self._within = defaultdict(list)
+        for name in names:
+            for struct in _enclosing(name):
+                self._within[struct].append(name)
+
+    def of(self, array: str) -> Stated | None:
+        """The nearest to `array` among the structs that hold it, unless several disagree."""
+        nearest = next(filter(None, map(self._within.get, _enclosing(array))), [])
+        names = _named(nearest, self._patterns)
+        values = {self._values[name] for name in names}
+        if len(values) != 1 or not 0 < (value := values.pop()) < math.inf:
+            return None
+        return Stated(names[0], value, 1e6 if value < _MOST_MEGAHERTZ else 1)
 
 
 def _named(names: list[str], patterns: list[str]) -> list[str]:
@@ -88,9 +104,9 @@ def _named(names: list[str], patterns: list[str]) -> list[str]:
     return []
 
 
-def _shared_structs(name: str, other: str) -> int:
-    """How many nested structs hold both."""
-    return sum(other.startswith(name[: dot.end()]) for dot in re.finditer(r"\.", name))
+def _enclosing(name: str) -> list[str]:
+    """The structs that hold it from the inside out, and then "" for the file."""
+    return [*(name[: dot.start()] for dot in reversed([*re.finditer(r"\.", name)])), ""]
 
 
 def _without_indices(name: str) -> str:

@@ -13,7 +13,7 @@ from usbench.formats.container import Container
 from usbench.formats.rf.iq import Carrier
 from usbench.formats.rf.layout import LEAST_LINE_SAMPLES, Axes, as_frames, find_axes, parse_axes
 from usbench.formats.rf.metaimage import MetaImage
-from usbench.formats.rf.names import choose_arrays, find_frequency
+from usbench.formats.rf.names import Frequencies, Stated, choose_arrays
 from usbench.formats.rf.ultrasonix import Ultrasonix
 from usbench.formats.variables import NpyFile, NpzFile, open_mat
 
@@ -35,8 +35,8 @@ class RfArray:
     axes: Axes
     frequencies: dict[str, float]
     """The `fs` of `values` and `fc`, in Hz, where they are known."""
-    stated: dict[str, tuple[str, float]]
-    """The names and values under which the file itself has them."""
+    stated: dict[str, Stated]
+    """Those that the file itself has."""
     carrier: Carrier | None
     """For IQ."""
 
@@ -116,7 +116,7 @@ def open_rf(
                 f"over the limit of {MAX_FILE_SAMPLES:,} samples a file", f"{samples:,}"
             )
         loaded = {name: file.load(name) for name in names}
-        found = {n: {w: find_frequency(file, n, w) for w in ("fs", "fc")} for n in names}
+        frequencies = {which: Frequencies(file, which) for which in ("fs", "fc")}
     arrays = []
     for name, values in loaded.items():
         if values.dtype.kind in "fc" and not np.isfinite(values).all():
@@ -126,8 +126,8 @@ def open_rf(
         _check_shape(frames.shape[1:])
         if frames.shape[1] < LEAST_LINE_SAMPLES:
             raise ArrayError(f"its lines must have {LEAST_LINE_SAMPLES} samples or more")
-        stated = {which: pair for which, pair in found[name].items() if pair}
-        known = {which: value for which, (_, value) in stated.items()} | given
+        stated = {which: found for which in frequencies if (found := frequencies[which].of(name))}
+        known = {which: found.value * found.unit for which, found in stated.items()} | given
         carrier = _carrier(frames, known) if np.iscomplexobj(values) else None
         if "fc" in given and "fs" not in known:
             raise ArrayError("it states no sampling rate, so --fc means nothing without --fs")
