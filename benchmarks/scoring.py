@@ -1,6 +1,7 @@
 """Time `usbench score` on BUSI's test split, beside a loop over the same files with scikit-image.
 
-Needs `usbench download zoom-busi`, and 2.5 GB of temporary files. Takes about two minutes.
+The loop computes only `psnr` and `ssim`; usbench also makes each row's mask and scores tissue.
+Needs `usbench download zoom-busi`, and 3 GB of temporary files. Takes about two minutes.
 """
 
 import io
@@ -22,7 +23,7 @@ def plain_loop(data: Path, predictions: Path) -> None:
     """In float32, which is scikit-image at its fastest."""
     scores = defaultdict(list)
     for shard in sorted(data.glob("data/test/*.parquet")):
-        for batch in pq.ParquetFile(shard).iter_batches(13, columns=["id", "condition", "target"]):
+        for batch in pq.ParquetFile(shard).iter_batches(15, columns=["id", "condition", "target"]):
             for row in batch.to_pylist():
                 target = np.asarray(Image.open(io.BytesIO(row["target"]["bytes"])), np.float32)
                 prediction = np.load(predictions / f"{row['id']}.npy").clip(0, 255)
