@@ -35,7 +35,10 @@ def add_task(name: str, folder: Path, **settings: Any) -> None:
     from usbench.own_tasks.add import add_task
 
     task = add_task(name, folder, **settings)
-    click.echo(f"Added {name}. Next: {command_line('evaluate', task.reference, name)}")
+    click.echo(
+        f"Added {name}, with {task.reference} on its boards. "
+        f"Next: {command_line('evaluate', 'METHOD', name)}"
+    )
 
 
 @click.command("remove-task")

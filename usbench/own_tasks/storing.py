@@ -15,6 +15,7 @@ from usbench.data.build import download
 from usbench.leaderboard.shelves import local_shelf
 from usbench.plumbing.errors import UsbenchError, command_line, unknown
 from usbench.plumbing.files import cache_folder, home, locked, write_bytes
+from usbench.scoring.evaluate import evaluate
 from usbench.tasks import get_task, installed_tasks
 from usbench.tasks.fingerprint import earned_fingerprint
 from usbench.tasks.own import DECLARATION, Declaration, name_fault, own_folder, own_names
@@ -56,8 +57,18 @@ def install(name: str, declaration: Declaration, splits: Iterable[str] = ()) -> 
     _delete(p for p in (home() / name).glob("data/*") if p.name not in task.splits)
     download(task, splits)
     _delete([_building(name)])
+    _enter_reference(task)
     write_bytes(folder / DECLARATION, msgspec.json.encode(declaration))
     return get_task(name)
+
+
+def _enter_reference(task: Task) -> None:
+    """Start the task's boards with the entry that every gain is measured against."""
+    for split in ("test", "lite"):
+        result = evaluate(task.reference, task, split)
+        path = local_shelf().path_for(task.name, split, result.name)
+        write_bytes(path, result.to_json())
+        local_shelf().set_verified(path, True)
 
 
 def remove_task(name: str) -> None:
