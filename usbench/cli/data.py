@@ -35,7 +35,7 @@ def tasks() -> None:
 @click.command()
 @click.argument("names", metavar="[TASK]...", nargs=-1)
 @click.option("--split", "splits", multiple=True, help="Only this split. Repeatable.")
-@click.option("--source", help="A folder, zip file or zip file's URL that holds the images.")
+@click.option("--source", help="A folder, zip file or zip file's URL that holds the data.")
 @click.option("--from", "namespace", help="Fetch what `usbench publish` put in this Hub namespace.")
 def download(
     names: tuple[str, ...], splits: tuple[str, ...], source: str | None, namespace: str | None

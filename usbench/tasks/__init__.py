@@ -13,9 +13,18 @@ from usbench.tasks.breast_usg import ZOOM_BREAST_USG
 from usbench.tasks.clinical_tasks import ZOOM_BUSI, ZOOM_USENHANCE
 from usbench.tasks.own import own_names, own_task, suggested_name
 from usbench.tasks.phantom_tasks import RF_RESOLUTION, RF_SPECKLE, ZOOM_SIM
+from usbench.tasks.rf_measured import RF_MEASURED
 from usbench.tasks.task import Task
 
-BUILT_IN = (ZOOM_BUSI, ZOOM_BREAST_USG, ZOOM_USENHANCE, ZOOM_SIM, RF_SPECKLE, RF_RESOLUTION)
+BUILT_IN = (
+    ZOOM_BUSI,
+    ZOOM_BREAST_USG,
+    ZOOM_USENHANCE,
+    ZOOM_SIM,
+    RF_SPECKLE,
+    RF_RESOLUTION,
+    RF_MEASURED,
+)
 
 
 @cache

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -59,6 +59,12 @@ class Source:
         self._by_name = defaultdict(list)
         for file in files:
             self._by_name[_parts(file)[-1]].append(file)
+
+    def contents(self, name: str) -> Iterator[bytes]:
+        """Of each file with that name, at any depth and in any letter case, that can be read."""
+        for file in self._by_name.get(name.lower(), ()):
+            with suppress(*_UNREADABLE):
+                yield self._read(file)
 
     def verify(self, images: Sequence[ListedImage]) -> None:
         """Raise one error that names every image that is missing or altered."""

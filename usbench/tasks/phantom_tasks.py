@@ -1,12 +1,11 @@
 """The tasks on simulated phantoms."""
 
-from pathlib import Path
-
 from numpy.typing import NDArray
 
 from usbench.randomness import stream
 from usbench.signals import Signal
 from usbench.tasks import rf, zoom
+from usbench.tasks.projected import CHECKS
 from usbench.tasks.simulated import Simulated
 from usbench.tasks.targets import Details
 from usbench.tasks.task import About, Column, Task
@@ -34,7 +33,6 @@ def _speckle_picture(split: str, number: int) -> tuple[NDArray, Details]:
     return bmode_picture(_speckle_frame(split, number)[0]), {}
 
 
-_CHECKS = Path(__file__).with_name("checks")
 _HELD_OUT = dict.fromkeys(("validation", "test", "lite"), rf.CONDITIONS)
 _ACQUISITION = (
     "Simulated from fixed seeds by usbench's implementation of Field II's model: a 192-element "
@@ -68,7 +66,7 @@ RF_SPECKLE = Task(
         counts={"train": 1800, "validation": 16, "test": 64, "lite": 8},
         shape=rf.FRAME_SHAPE,
         simulate=_speckle_frame,
-        checks=_CHECKS / "rf-speckle.csv",
+        checks=CHECKS / "rf-speckle.csv",
     ),
     splits={"train": (rf.CLEAN,)} | _HELD_OUT,
     columns={
@@ -103,7 +101,7 @@ RF_RESOLUTION = Task(
         counts={"validation": 8, "test": 32, "lite": 8},
         shape=rf.FRAME_SHAPE,
         simulate=_resolution_frame,
-        checks=_CHECKS / "rf-resolution.csv",
+        checks=CHECKS / "rf-resolution.csv",
     ),
     splits=_HELD_OUT,
     columns={
@@ -137,7 +135,7 @@ ZOOM_SIM = zoom.zoom_task(
         counts={"train": 256, "validation": 16, "test": 64, "lite": 8},
         shape=(435, 256),
         simulate=_speckle_picture,
-        checks=_CHECKS / "zoom-sim.csv",
+        checks=CHECKS / "zoom-sim.csv",
     ),
     mask=everywhere,
 )
