@@ -177,6 +177,12 @@ def test_a_folder_of_rf_frames_of_different_sizes_and_rates(empty_home):
     pairs = usbench.training_pairs("lab", seed=0)
     smallest = np.min([t.shape for t in get_task("lab").targets.listing("train")], axis=0)
     assert {pairs[index]["input"].shape for index in range(20)} == {(1, *smallest)}
+    cli("train-baseline", "wiener", "--task", "lab", "--out", "fitted")
+    fitted, plain = (
+        usbench.evaluate(method, "lab", weights=weights).conditions["snr30"]["ser"].mean
+        for method, weights in (("wiener", "fitted"), ("identity", None))
+    )
+    assert fitted > plain + 5
 
 
 def write_dicom(path, frames, patient):

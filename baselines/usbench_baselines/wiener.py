@@ -73,6 +73,12 @@ def fit_filter(pairs: Iterable[tuple[NDArray, NDArray]], lateral: bool) -> NDArr
     return cross / power
 
 
+def _of_one_size(frames: list[NDArray]) -> list[NDArray]:
+    """Cut so that their spectra can be summed. `stretch_filter` expects an even length."""
+    samples, lines = np.min([frame.shape for frame in frames], axis=0)
+    return [frame[: samples - samples % 2, :lines] for frame in frames]
+
+
 def _wiener(name: str, lateral: bool) -> Method:
     def load(weights: Path | None, device: str | None) -> Loaded:
         path = weights_path(name, weights)
@@ -99,7 +105,7 @@ def _wiener(name: str, lateral: bool) -> Method:
             if not request.overwrite:
                 raise UsbenchError(f"{path} exists. Choose another --out, or pass --overwrite.")
         count = request.steps or min(_FRAMES, len(task.rows("train")))
-        frames = training_targets(task, count).open()
+        frames = _of_one_size(training_targets(task, count).open())
 
         def fit(condition: Condition) -> NDArray:
             random = stream("wiener", request.seed, condition.name)

@@ -14,6 +14,8 @@ from usbench.tasks.kept_targets import kept_path
 from usbench.tasks.own import TARGETS, OwnFrames, OwnImages
 from usbench.tasks.task import Task
 
+MOST_TEST_TARGETS = 20_000
+"""A result of more would be too large to read."""
 _JOURNAL = "reading.jsonl"
 
 
@@ -51,6 +53,11 @@ def add_task(
         reader = FileReader(signal, own / TARGETS, frames, rf_options)
         surveyed = survey(source, found, reader, own / _JOURNAL, group_depth, test_only)
         named = name_targets(name, surveyed)
+        if (tested := sum(kept.split == "test" for kept in named.values())) > MOST_TEST_TARGETS:
+            raise UsbenchError(
+                f"{source} gives {tested:,} test targets, over the limit of {MOST_TEST_TARGETS:,}. "
+                "Give fewer files, or lower --frames."
+            )
         used = {kept_path(own / TARGETS, signal, kept.digest) for kept in named.values()}
         for unused in set((own / TARGETS).iterdir()) - used:
             unused.unlink()

@@ -14,7 +14,7 @@ import msgspec
 from usbench.data.build import download
 from usbench.leaderboard.shelves import local_shelf
 from usbench.plumbing.errors import UsbenchError, command_line, unknown
-from usbench.plumbing.files import cache_folder, home, locked, write_bytes
+from usbench.plumbing.files import cache_folder, home, locked, remove_partial_files, write_bytes
 from usbench.scoring.evaluate import evaluate
 from usbench.tasks import get_task, installed_tasks
 from usbench.tasks.fingerprint import earned_fingerprint
@@ -39,6 +39,7 @@ def adding(name: str) -> Iterator[Path]:
         if not folder.exists() and (taken := [p for p in _named_for(name) if p.exists()]):
             raise UsbenchError(f"{taken[0]} is in the way. Choose another name, or move it.")
         folder.mkdir(parents=True, exist_ok=True)
+        remove_partial_files(folder)
         try:
             yield folder
         except UsbenchError:
