@@ -12,6 +12,7 @@ from PIL import Image
 from scipy import signal
 
 import usbench
+from scanner_files import nearest
 from support import cli, contents, speckle
 from usbench.enhancing.images import ImageEnhancer
 from usbench.enhancing.widener import Widener
@@ -20,10 +21,6 @@ from usbench_baselines.adaptive_wiener import adaptive_wiener
 
 GREY = speckle(0, (30, 44))
 COLOUR = np.dstack([GREY, speckle(1, GREY.shape) // 2, 255 - GREY])
-
-
-def nearest(input, *, shape, condition):
-    return np.asarray(Image.fromarray(input).resize(shape[::-1], Image.Resampling.NEAREST))
 
 
 def read(path):
