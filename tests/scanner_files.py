@@ -13,6 +13,7 @@ from pydicom.encaps import encapsulate
 
 PATIENT = {"PatientName": "Zyxwv^Qqq", "PatientID": "ZYXWV-1", "PatientBirthDate": "19010203"}
 
+_UNBIASED = 0x42002  # swscale's flags for exact rounding
 _ENCODERS = {
     uid.JPEGBaseline8Bit: lambda frame, bits, kind: imagecodecs.jpeg8_encode(
         frame, 100, subsampling="444", outcolorspace="RGB" if kind == "RGB" else None
@@ -94,9 +95,10 @@ def write_dicom(
 
 
 def write_video(path, frames, codec="h264", layout="yuv420p", rate=Fraction(30), **more):
-    """`frames` are RGB. `more` may have `ticks`, for each frame's start, and `options`."""
+    """`frames` are RGB. `more` may have each frame's start in `ticks`, `options` and `crf`."""
     with av.open(str(path), "w", options=more.get("options")) as container:
-        stream = container.add_stream(codec, rate, {"crf": "4"} if codec == "h264" else {})
+        quality = {"crf": more.get("crf", "4"), "preset": "veryfast"} if codec == "h264" else {}
+        stream = container.add_stream(codec, rate, quality)
         context = stream.codec_context
         context.height, context.width = frames.shape[1:3]
         context.pix_fmt, context.bit_rate = layout, 0 if codec == "h264" else 10**7
@@ -111,5 +113,7 @@ def read_video(path):
     """Its RGB frames, the second at which each starts, and its mean rate."""
     with av.open(str(path)) as container:
         frames, rate = list(container.decode(video=0)), container.streams.video[0].average_rate
-        pixels = np.stack([frame.to_ndarray(format="rgb24") for frame in frames])
+        pixels = np.stack(
+            [frame.to_ndarray(format="rgb24", interpolation=_UNBIASED) for frame in frames]
+        )
         return pixels, [frame.time - frames[0].time for frame in frames], float(rate)

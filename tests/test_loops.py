@@ -273,10 +273,10 @@ def opaque_bmp(path):
             GREY[0] * np.uint16(9),
         ),
         ("a.tif", lambda p: Image.fromarray(GREY[0] > 80).save(p), (GREY[0] > 80) * 255),
-        ("a.tif", lambda p: Image.fromarray(RGB[0]).quantize().save(p), RGB[0]),
-        ("a.png", lambda p: Image.fromarray(RGB[0]).quantize().save(p), RGB[0]),
+        ("a.tif", lambda p: Image.fromarray(RGB[0]).quantize(method=0).save(p), RGB[0]),
+        ("a.png", lambda p: Image.fromarray(RGB[0]).quantize(method=0).save(p), RGB[0]),
         ("a.png", lambda p: Image.fromarray(GREY[0] > 80).save(p), (GREY[0] > 80) * 255),
-        ("a.gif", lambda p: Image.fromarray(RGB[0]).save(p), RGB[0]),
+        ("a.gif", lambda p: Image.fromarray(RGB[0]).quantize(method=0).save(p), RGB[0]),
     ],
 )
 def test_images_come_back_in_their_own_format(name, save, expected):

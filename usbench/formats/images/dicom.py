@@ -120,10 +120,10 @@ def _stored_frames(path: Path, header: Dataset, start: int, count: int) -> Itera
         representation = "OB" if named == b"OB\0\0" else "OW"
         if syntax in _UNCOMPRESSED:
             options = as_pixel_options(header, transfer_syntax_uid=syntax, pixel_vr=representation)
-            frames = get_decoder(syntax).iter_array(
-                file, raw=True, pixel_keyword="PixelData", **options
-            )
-            yield from (frame for frame, _ in frames)
+            options |= {"raw": True, "pixel_keyword": "PixelData"}
+            # Not iter_array, which fails at the second frame of YBR_FULL_422.
+            for index in range(count):
+                yield get_decoder(syntax).as_array(file, index=index, **options)[0]
         else:
             # pydicom's own decoder of lossless JPEG is under the GPL.
             for data in generate_frames(file, number_of_frames=count):

@@ -33,10 +33,12 @@ def read_tiff(path: Path) -> Images:
         if sum(notes.get(axis, 1) > 1 for axis in ("frames", "slices", "channels")) > 1:
             raise ArrayError("it holds several loops; save each channel or slice as its own file")
         # ImageJ describes only the first image of a very large stack, and the rest follow it.
-        unlisted = len(file.pages) == 1 and page.is_contiguous and file.series[0].is_truncated
-        count = file.series[0].size // page.size if unlisted else sum(1 for _ in _pages(file))
+        stated = notes.get("images") or math.prod(notes.get("shape", page.shape)) // page.size
+        unlisted = len(file.pages) == 1 and stated > 1 and page.is_contiguous
+        count = stated if unlisted else sum(1 for _ in _pages(file))
         check_size(shape, count)
         convert, channels, dtype = _conversion(page)
+        stored_type = np.dtype(page.dtype).newbyteorder(file.byteorder)
         tags = page.tags
         orientation, profile = tags.valueof("Orientation"), tags.valueof("InterColorProfile")
         per_inch = _IMAGEJ_PER_INCH.get(notes.get("unit", ""), 0)
@@ -48,7 +50,7 @@ def read_tiff(path: Path) -> Images:
             if unlisted:
                 file.filehandle.seek(page.dataoffsets[0])
                 for _ in range(count):
-                    stored = file.filehandle.read_array(f"{file.byteorder}{dtype.char}", page.size)
+                    stored = file.filehandle.read_array(stored_type, page.size)
                     yield convert(stored.reshape(page.shape))
             else:
                 yield from (convert(each.asarray()) for each in _pages(file))

@@ -18,6 +18,8 @@ _ORIENTATIONS = {90: 8, 180: 3, 270: 6}
 """From FFmpeg's degrees anticlockwise to EXIF's codes."""
 _LAYOUTS = [["rgb24", "rgb48le"], ["gray", "gray16le"]]
 _VIDEO_RANGE, _FULL_RANGE, _BT601 = 1, 2, 6
+_EXACT = 0x2 | 0x2000 | 0x40000
+"""swscale's BILINEAR, FULL_CHR_H_INT and ACCURATE_RND. Its quicker default darkens the picture."""
 _H264 = {"crf": "12", "preset": "ultrafast"}
 _JPEG = {"qmin": "2", "qmax": "2", "huffman": "default"}
 _LARGEST_TERM, _FINE_TICK = 1_000_000, Fraction(1, 90_000)
@@ -28,7 +30,7 @@ def read_video(path: Path) -> Images:
         if not container.streams.video:
             raise ArrayError("it holds no video")
         stream = container.streams.video[0]
-        check_size((stream.height, stream.width), stream.frames or 1)
+        check_size((stream.codec_context.height, stream.codec_context.width), stream.frames or 1)
         durations = _durations(container, stream)
         aspect = stream.sample_aspect_ratio
     with _open(path) as container:
@@ -44,7 +46,7 @@ def read_video(path: Path) -> Images:
             # By default FFmpeg paints over damage.
             container.streams.video[0].codec_context.options = {"err_detect": "explode"}
             for frame in container.decode(video=0):
-                yield converter.reformat(frame, format=layout).to_ndarray()
+                yield converter.reformat(frame, format=layout, interpolation=_EXACT).to_ndarray()
 
     images = Images(
         (first.height, first.width),
