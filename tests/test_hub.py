@@ -9,7 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 
 import datasets
-import huggingface_hub
+import huggingface_hub.file_download
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -42,7 +42,8 @@ def hub(built_rf, home, monkeypatch):
         # The client read HF_ENDPOINT when it was imported.
         constants = huggingface_hub.constants
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        for module in constants, huggingface_hub.file_download:  # an old client has a copy there
+            monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
         monkeypatch.setattr(constants, "ENDPOINT", url)
         monkeypatch.setattr("huggingface_hub.utils._http.time.sleep", lambda seconds: None)
         yield state

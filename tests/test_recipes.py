@@ -9,7 +9,7 @@ from msgspec import structs
 
 import usbench
 from stand_in_gpu import stand_in_gpu
-from support import TINY, needs_muon
+from support import TINY
 from usbench.tasks import get_task
 from usbench_baselines.training.batches import load_batches
 from usbench_baselines.training.checkpoint import Identity, State
@@ -22,15 +22,16 @@ pytestmark = pytest.mark.usefixtures("built")
 
 
 def shipped(name):
-    for path in sorted(RECIPES.glob(f"*/{name}.toml")):
-        schedule = read_recipe(path).schedule
-        marks = [needs_muon] if schedule.muon or schedule.muon_linear else []
-        yield pytest.param(path, id=f"{path.parent.name} {path.stem}", marks=marks)
+    paths = sorted(RECIPES.glob(f"*/{name}.toml"))
+    return [pytest.param(path, id=f"{path.parent.name} {path.stem}") for path in paths]
 
 
 def losses(path, device):
     """Of the recipe's first two steps. Checkpoints are left out, as some take half a gigabyte."""
     recipe = read_recipe(path)
+    if not hasattr(torch.optim, "Muon"):
+        adam = structs.replace(recipe.schedule, muon=False, muon_linear=False)
+        recipe = structs.replace(recipe, schedule=adam)
     if recipe.network.signal == "rf":
         task, smaller = recipe.task, {"samples": 256, "lines": min(8, recipe.pairs["lines"])}
     else:
@@ -54,7 +55,7 @@ def test_a_recipe_takes_steps(path):
     assert first != second
 
 
-@pytest.mark.parametrize("path", list(shipped("cpu")))
+@pytest.mark.parametrize("path", shipped("cpu"))
 def test_a_gpu_takes_the_steps_that_the_cpu_does(path, monkeypatch):
     monkeypatch.setattr("usbench_baselines.training.loop.has_fast_bfloat16", lambda device: False)
     expected = losses(path, CPU)
