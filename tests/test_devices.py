@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+import usbench
 from stand_in_gpu import stand_in_gpu
-from support import speckle
+from support import TINY, speckle
 from usbench.methods import get_method
 from usbench.plumbing import hardware
 from usbench.plumbing.errors import UsbenchError
@@ -45,6 +46,21 @@ def test_a_gpu_whose_driver_is_too_old_is_not_chosen(monkeypatch):
     monkeypatch.setenv("LOCAL_RANK", "1")
     with pytest.raises(UsbenchError, match="no device 'cuda:1'"), join_cluster(None):
         pass
+
+
+def test_the_generator_of_apples_gpu_is_seeded_for_each_row(built, monkeypatch):
+    generator = torch.Generator()
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.mps, "manual_seed", generator.manual_seed)
+    monkeypatch.setattr(torch.mps, "get_rng_state", generator.get_state)
+    monkeypatch.setattr(torch.mps, "set_rng_state", generator.set_state)
+
+    def noise(input, *, shape, condition):
+        return 255 * torch.rand(shape, generator=generator)
+
+    first = usbench.evaluate(noise, TINY, "lite")
+    torch.rand(1, generator=generator)
+    assert usbench.evaluate(noise, TINY, "lite").samples == first.samples
 
 
 PRECISION = """

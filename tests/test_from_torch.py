@@ -118,6 +118,21 @@ def test_a_traced_network_gives_what_the_plain_one_does(convert):
     assert np.allclose(output, network(batch).detach()[0, 0], atol=1e-3)
 
 
+def test_a_traced_network_gets_its_scale_as_a_tensor():
+    class Scaled(nn.Module):
+        def forward(self, batch, scale):
+            return twice(batch) + scale
+
+    traced = torch.jit.trace(Scaled(), (torch.ones(1, 1, 4, 4), torch.tensor(9.0)))
+    assert np.array_equal(run(usbench.from_torch(traced), (26, 36)), repeated(INPUT, 2) + 2.0)
+
+
+def test_enhance_takes_the_scale_of_a_fixed_scale_network():
+    Image.fromarray(INPUT).save("in.png")
+    usbench.enhance("in.png", "out.png", method=usbench.from_torch(nn.Upsample(None, 3), scale=3))
+    assert np.array_equal(Image.open("out.png"), repeated(INPUT, 3))
+
+
 def test_a_fixed_scale_network_runs_on_the_conditions_that_fit(monkeypatch):
     model = usbench.from_torch(nn.Upsample(scale_factor=2), scale=2)
     result = usbench.evaluate(model, TINY)

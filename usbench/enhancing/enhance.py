@@ -67,6 +67,8 @@ def enhance(
     signals = sorted({job.signal for job in jobs})
     _check_options(source, signals, scale, given)
     widen = _checked_widen(source, signals, widen)
+    if scale is None and chosen:
+        scale = chosen.scale
 
     enhancers: dict[Signal, Enhancer] = {}
     models = {}

@@ -31,7 +31,12 @@ class Forward:
                 )
 
     def __call__(self, batch: torch.Tensor, offered: dict[str, Any]) -> Any:
-        return self.module(batch, **{k: v for k, v in offered.items() if k in self.names})
+        given = {name: value for name, value in offered.items() if name in self.names}
+        # A traced module takes nothing but tensors.
+        for each in self._parameters:
+            if each.annotation is torch.Tensor and each.name in given:
+                given[each.name] = torch.as_tensor(given[each.name], device=batch.device)
+        return self.module(batch, **given)
 
 
 def _parameters(module: nn.Module) -> list[inspect.Parameter]:
@@ -42,6 +47,7 @@ def _parameters(module: nn.Module) -> list[inspect.Parameter]:
                 argument.name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=None if argument.has_default_value() else inspect.Parameter.empty,
+                annotation=torch.Tensor if isinstance(argument.type, torch.TensorType) else Any,
             )
             for argument in module.forward.schema.arguments[1:]
         ]
