@@ -1,18 +1,19 @@
 """What `enhance` spends on a loop besides the model, and whether its memory grows with the loop.
 
-python benchmarks/loops.py [time] [memory]
+OMP_NUM_THREADS=1 python benchmarks/loops.py [time] [memory]
 """
 
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 import usbench
-from measure import USBENCH, describe_machine, seconds, whole_process
+from measure import USBENCH, describe_machine, whole_process
 from usbench.methods import get_method
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -41,29 +42,32 @@ def write_loop(path: Path, count: int, shape: tuple[int, int], colour: bool) -> 
         first.save(path, save_all=True, append_images=rest, duration=40)
 
 
-def time_loops(folder: Path, count: int = 20) -> None:
-    network, spent = get_method("swift-zoom").ready(None, "cpu"), []
+def time_loops(folder: Path, count: int = 30, shape: tuple[int, int] = (480, 560)) -> None:
+    """In processor time, which other programs disturb less, and in which no thread hides a cost."""
+    network = get_method("swift-zoom").ready(None, "cpu")
+    frame, large = speckle(0, shape).astype(np.float32), (2 * shape[0], 2 * shape[1])
+    sharp = network(frame, shape=large, condition="x2")
+    model = min(busy(lambda: network(frame, shape=large, condition="x2")) for _ in range(3))
 
-    def timed(input, *, shape, condition):
-        start = time.perf_counter()
-        output = network(input, shape=shape, condition=condition)
-        spent.append(time.perf_counter() - start)
-        return output
+    def run(source: Path) -> float:
+        """With a stand-in that costs nothing, and whose frames differ as a model's would."""
+        drifting = iter([np.roll(sharp, -2 * index, axis=1) for index in range(count)])
+        options = {"method": lambda input, *, shape, condition: next(drifting), "overwrite": True}
+        return busy(lambda: usbench.enhance(source, folder / "out", **options))
 
-    def run(source: Path) -> None:
-        spent.clear()
-        usbench.enhance(source, folder / "out", method=timed, overwrite=True)
-
-    print(f"{count} frames of 480 × 560 at ×2. Milliseconds a frame: the model, and all the rest")
+    print(f"swift-zoom takes {1e3 * model:.0f} ms for {shape} at ×2. All the rest, a frame:")
     for suffix in SUFFIXES:
         for colour in (False, True):
-            write_loop(source := folder / f"loop{suffix}", 2, (480, 560), colour)
-            run(source)  # imports and compiles
-            write_loop(source, count, (480, 560), colour)
-            total = seconds(run, source)
-            model, rest = 1e3 * sum(spent) / count, 1e3 * (total - sum(spent)) / count
+            write_loop(source := folder / f"loop{suffix}", count, shape, colour)
+            rest = min(run(source), run(source)) / count
             kind = "colour" if colour else "grey"
-            print(f"{suffix} {kind:6} {model:5.0f} {rest:5.1f} {rest / model:4.0%}", flush=True)
+            print(f"{suffix} {kind:6} {1e3 * rest:5.1f} ms {rest / model:4.0%}", flush=True)
+
+
+def busy(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
 
 
 def weigh_loops(folder: Path) -> None:

@@ -69,9 +69,9 @@ def write_gif(file: BinaryIO, images: Images, frames: Iterable[NDArray]) -> None
     delays = ticks(images.timing, Fraction(1, 100))
     for index, (frame, delay) in enumerate(zip(frames, delays, strict=True)):
         is_grey = images.colours == 1 or (frame[..., 1:] == frame[..., :-1]).all()
-        image = (
-            _to_pillow(frame[..., :1]) if is_grey else _to_pillow(frame).quantize(method=_CLOSEST)
-        )
+        image = _to_pillow(frame[..., :1] if is_grey else frame)
+        if not is_grey:
+            image = image.quantize(method=Image.Quantize.MEDIANCUT)
         if index == 0:
             file.writelines(GifImagePlugin.getheader(image.copy(), info={"loop": 0})[0])
         if is_grey:
