@@ -1,31 +1,55 @@
-"""Time `usbench leaderboard --html` with 200 more entries on each clinical test board."""
+"""Time the site with 200 more entries on each of two test boards: its build, and then its clicks."""
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
+from playwright.sync_api import sync_playwright
 
 import usbench
 from measure import USBENCH, describe_machine, whole_process
-from usbench.leaderboard.shelves import project_shelf
-from usbench.scoring.results import read_result
+from usbench.scoring.results import Provenance, make_result
+from usbench.tasks import get_task
 
 ENTRIES = 200
+CLICKS = {
+    "another task": "$('task-zoom-usenhance').click()",
+    "another metric": "go({metric: 'ssim'})",
+    "a sort": "$('sort-x2').click()",
+    "all columns": "$('all').click()",
+    "a pair's verdict": "go({a: 'method 7', b: 'method 8'})",
+}
+UNTIL_DRAWN = """async script => {
+  const start = performance.now();
+  eval(script);
+  do await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+  while ($('differences').ariaBusy === 'true');
+  return performance.now() - start;
+}"""
 
 
-def submit_variations(task: str) -> None:
-    result = read_result(project_shelf().path_for(task, "test", "lanczos"))
-    random = np.random.default_rng(0)
+def submit_random_entries(name: str) -> None:
+    task, random = get_task(name), np.random.default_rng(0)
+    ids, metrics = [key.id for key in task.rows("test")], [m.name for m in task.metrics]
     for number in range(ENTRIES):
-        gain = random.normal(random.uniform(0, 3), 0.2, len(result.samples.targets))
+        values = random.normal(random.uniform(30, 33), 1, (len(ids), len(metrics))).tolist()
         scores = {
-            condition: metrics | {"psnr": (metrics["psnr"] + gain).round(6).tolist()}
-            for condition, metrics in result.samples.scores.items()
+            i: dict(zip(metrics, row, strict=True)) for i, row in zip(ids, values, strict=True)
         }
-        varied = replace(result, samples=replace(result.samples, scores=scores))
-        usbench.submit(varied, f"method {number}", "official")
+        result = make_result(task, "test", (), scores, ["float32"], Provenance())
+        usbench.submit(result, f"method {number}", "official")
+
+
+def time_clicks(index: Path) -> None:
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(index.as_uri())
+        loading = page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart")
+        print(f"loading {index.stat().st_size / 1e6:.1f} MB: {loading:.0f} ms")
+        for label, script in CLICKS.items():
+            print(f"{label}: {page.evaluate(UNTIL_DRAWN, script):.0f} ms")
 
 
 def main() -> None:
@@ -35,13 +59,13 @@ def main() -> None:
         site = Path(folder, "site")
         os.chdir(folder)
         for task in ("zoom-busi", "zoom-usenhance"):
-            submit_variations(task)
+            submit_random_entries(task)
         for label in ("with no data, so simulating and picturing", "again"):
             built = whole_process(*USBENCH, "leaderboard", "--html", site)
             print(
                 f"{2 * ENTRIES} entries, {label}: {built.seconds:.1f} s, {built.gigabytes:.2f} GB"
             )
-        print(f"index.html: {(site / 'index.html').stat().st_size / 1e6:.1f} MB")
+        time_clicks(site / "index.html")
         os.chdir(Path.home())
 
 

@@ -7,8 +7,6 @@ from matplotlib.figure import Figure
 import usbench
 from usbench.cli.terminal import print_table
 from usbench.data.rows import read_rows
-from usbench.leaderboard.board import Board
-from usbench.leaderboard.tables import board_tables
 from usbench.plumbing.files import atomic_write
 from usbench.scoring.runner import Runner
 from usbench.tasks import get_task
@@ -30,7 +28,7 @@ for (name, (methods, condition)), panel in zip(QUICK.items(), panels, strict=Tru
         scores = usbench.evaluate(method, task, "lite").conditions[condition][task.rank_by.name]
         print(f"{method} on {name} at {condition}: {task.rank_by.name} {scores.mean:.2f} dB")
     print()
-    for table in board_tables(Board.load(task, "lite")):
+    for table in usbench.board(name, "lite").tables():
         print_table(table)
 
     (row,) = read_rows(task, "lite", task.rows("lite", condition)[:1])

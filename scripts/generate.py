@@ -4,8 +4,9 @@ from pathlib import Path
 
 from usbench.data.card import card
 from usbench.leaderboard.board import load_boards
-from usbench.leaderboard.formats import to_markdown
+from usbench.leaderboard.listing import Listing
 from usbench.leaderboard.shelves import Shelf
+from usbench.leaderboard.view import choose
 from usbench.tasks import BUILT_IN
 
 ROOT = Path(__file__).parents[1]
@@ -20,7 +21,7 @@ INTRODUCTION = """# Leaderboards
 
 def generated_files() -> dict[Path, str]:
     boards = load_boards([task.name for task in BUILT_IN], sources=[Shelf(ROOT / "leaderboards")])
-    files = {ROOT / "leaderboards/README.md": INTRODUCTION + to_markdown(boards)}
+    files = {ROOT / "leaderboards/README.md": INTRODUCTION + Listing(choose(boards)).to_markdown()}
     for task in BUILT_IN:
         text = card(task, dict.fromkeys(task.splits, ""), f"NAMESPACE/{task.name}")
         files[ROOT / "dataset_cards" / f"{task.name}.md"] = text

@@ -8,6 +8,8 @@ from usbench.plumbing.files import write_bytes
 from usbench.scoring.results import Provenance, make_result
 from usbench.tasks import get_task
 
+NAME = "<script>alert(1)</script> | =1+1 [red] 50%_&"
+
 
 def made(name, task, split, gain=0.0, wobble=0.0, conditions=(), seed=0, **fields):
     """Targets differ by far more than methods do, so only a paired test can tell them apart.
@@ -24,9 +26,9 @@ def made(name, task, split, gain=0.0, wobble=0.0, conditions=(), seed=0, **field
     return replace(result, **fields)
 
 
-def shelve(*results, verified=False):
-    """Put results on the user's own board."""
-    shelf = local_shelf()
+def shelve(*results, verified=False, shelf=None):
+    """Put results on a shelf, by default the user's own."""
+    shelf = shelf or local_shelf()
     for result in results:
         path = shelf.path_for(result.task, result.split, result.name)
         write_bytes(path, result.to_json())

@@ -61,14 +61,15 @@ def test_several_rivals_are_corrected_together(empty_home):
     arguments = "compare", "ours", "weak", "strong", "twin", "--condition", "snr30"
     arguments += "--condition", "overall", "--metric", "point_ser", "--metric", "peak_error"
     frame = pd.read_csv(io.StringIO(cli(*arguments, "--format", "csv").stdout), na_filter=False)
-    for _, family in frame.groupby("metric"):
+    assert list(frame.rival) == ["weak", "strong", "twin", "weak", "twin"] * 2
+    for _, family in frame.groupby(["metric", frame.condition == "overall"]):
         assert list(family.p_holm) == pytest.approx(holm(list(family.p)))
-        assert list(family.rival) == ["weak", "strong", "twin", "weak", "twin"]
     verdicts = frame[frame.condition == "snr30"].groupby("metric").better.agg(list)
     assert verdicts["point_ser"] == ["ours", "strong", ""]
     assert verdicts["peak_error"] == ["weak", "ours", ""]
-    assert "n = 32" in (printed := cli(*arguments).stdout)
-    assert "Holm-corrected over 5 tests" in printed
+    assert "n = 32" in cli(*arguments).stdout
+    said = str(usbench.compare("ours", "weak", "twin", split="test")).splitlines()
+    assert [line.split("over ")[-1] for line in said] == ["2 tests)."] * 2 + ["10 tests)."] * 10
 
 
 def test_a_comparison_reads_as_a_sentence():

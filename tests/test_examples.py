@@ -31,6 +31,15 @@ def test_training_and_submitting():
     assert (result.model.steps, result.model.parameters) == (300, 996)
 
 
+def test_from_a_network_to_a_paper(capsys):
+    example = ROOT / "examples/network_to_paper.py"
+    ours = runpy.run_path(str(example))["ours"].conditions["x4"]["tissue_psnr"].mean
+    assert re.search(rf"\nOurs & [^&]*{ours:.2f}", Path("table.tex").read_text("utf-8"))
+    assert re.search(r"Ours is significantly better than bicubic.*n = 8", capsys.readouterr().out)
+    assert Path("figure.pdf").read_bytes().startswith(b"%PDF")
+    assert len(example.read_text("utf-8").splitlines()) < 30
+
+
 @pytest.mark.skipif(not shutil.which("octave-cli"), reason="needs GNU Octave")
 def test_the_file_route_from_matlab():
     script = ROOT / "examples/file_route.m"

@@ -8,6 +8,7 @@ from .figures.figure import figure as figure
 from .hub.fetch import download_from_hub as download_from_hub
 from .hub.publish import publish as publish
 from .leaderboard.compare import compare as compare
+from .leaderboard.listing import board as board
 from .leaderboard.submit import submit as submit
 from .methods import Loaded as Loaded
 from .methods import Method as Method

@@ -83,41 +83,35 @@ def submit(
 @click.argument("names", metavar="[TASK]...", nargs=-1)
 @click.option("--split", help="Only this split.  [default: test and lite]")
 @click.option(
-    "--format",
-    "form",
-    type=click.Choice(["table", "csv", "latex", "markdown"]),
-    default="table",
-    show_default=True,
+    "--method",
+    "methods",
+    multiple=True,
+    help="Only this entry, result file or folder of predictions. Repeatable.",
 )
+@options.conditions
+@_metrics
 @click.option("--verified", is_flag=True, help="Rank the verified entries alone.")
+@_format
 @click.option("--html", type=options.PATH, metavar="DIR", help="Write a static site instead.")
 @options.overwrite
 def leaderboard(
-    names: tuple[str, ...],
-    split: str | None,
-    form: str,
-    verified: bool,
-    html: Path | None,
-    overwrite: bool,
+    names: tuple[str, ...], form: str, html: Path | None, overwrite: bool, **choices: Any
 ) -> None:
     """Show the leaderboards, your own entries included."""
-    from usbench.cli.terminal import print_table
-    from usbench.leaderboard.board import load_boards
-    from usbench.leaderboard.formats import to_csv, to_latex, to_markdown
-    from usbench.leaderboard.tables import board_tables, papers_tables
+    from usbench.leaderboard.listing import board
+    from usbench.tasks import installed_tasks
 
-    boards = [board.verified() if verified else board for board in load_boards(names, split)]
+    listing = board(names, **choices)
     if html:
         from usbench.site.build import build_site
 
-        click.echo(f"Wrote {build_site(boards, html, overwrite)}")
-    elif form == "table":
-        for board in boards:
-            for table in (*board_tables(board), *papers_tables(board)):
-                print_table(table)
+        # A site is for publishing, so the user's own tasks are on it only if they are named.
+        views = [v for v in listing.views if names or v.board.task.name in installed_tasks()]
+        if not views:
+            raise UsbenchError("Those are on tasks of your own. To put one on a site, name it.")
+        click.echo(f"Wrote {build_site(views, html, overwrite)}")
     else:
-        write = {"csv": to_csv, "latex": to_latex, "markdown": to_markdown}[form]
-        click.echo(write(boards).encode(), nl=False)
+        _print(listing, form)
 
 
 @click.command()

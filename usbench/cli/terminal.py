@@ -12,19 +12,21 @@ from rich.text import Text
 
 from usbench.plumbing.table import Table
 
-_PIPE_WIDTH = 160
+_PIPE_WIDTH = 100
 _WRAP_AT = 36
 
 
 def print_table(table: Table) -> None:
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     console.print(Text(table.title, "bold"))
-    for part in _fitting_columns(table, console.width):
+    for part in _fitting_columns(table, console.width) if table.rows else []:
         headers = (Column(Text(table.header[i]), overflow="fold") for i in part)
         drawn = RichTable(*headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for row in table.rows:
             drawn.add_row(*(Text(row[i]) for i in part))
         console.print(drawn)
+        console.print()
+    if not table.rows:
         console.print()
     for note in table.notes:
         console.print(Text(note + "\n", "italic"))

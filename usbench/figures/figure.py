@@ -12,11 +12,10 @@ from usbench.figures.contenders import Contender, Folder, Running, is_folder
 from usbench.figures.crops import given_crop, tissue_crop
 from usbench.figures.drawing import CREATOR, Panel, Strip, draw
 from usbench.figures.scenes import scene_of
-from usbench.leaderboard.tables import label, show_number
-from usbench.leaderboard.view import distinct_names
+from usbench.leaderboard.cells import label, show_number
+from usbench.leaderboard.view import distinct_names, usual_metrics
 from usbench.plumbing.errors import UsbenchError, some, unknown
 from usbench.plumbing.files import atomic_write
-from usbench.signals import Signal
 from usbench.tasks import get_task
 from usbench.tasks.targets import RowKey
 from usbench.tasks.task import Metric, Task
@@ -117,17 +116,15 @@ def _metrics(task: Task, names: Sequence[str]) -> Sequence[Metric]:
     for name in names:
         if name not in known:
             raise unknown("metric", name, known)
-    usual = task.metrics[: 1 if task.signal is Signal.RF else 2]
-    return [known[name] for name in names] or usual
+    return [known[name] for name in names] or usual_metrics(task)
 
 
-def _split_of(task: Task, names: Iterable[str]) -> str:
+def _split_of(task: Task, names: Sequence[str]) -> str:
     """The split that has the most of these ids or names of targets."""
-    wanted = set(names)
 
     def share(split: str) -> tuple[int, bool]:
         held = {name for key in task.rows(split) for name in (key.id, key.target.name)}
-        return len(held & wanted), split == "test"
+        return len(held.intersection(names)), split == "test"
 
     return max(task.splits, key=share)
 

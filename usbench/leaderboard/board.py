@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,17 +11,17 @@ from numpy.typing import NDArray
 from usbench.leaderboard.entries import Entry, Tier, read_entries
 from usbench.leaderboard.shelves import Shelf, shelves
 from usbench.scoring.results import Result, Samples
-from usbench.scoring.statistics import Interval, influences, interval
+from usbench.scoring.statistics import Interval, influences, interval, intervals
 from usbench.tasks import all_tasks, get_task
 from usbench.tasks.task import OVERALL, Metric, Task
 
 
 @dataclass(frozen=True)
 class Standing:
-    """An entry's scores and ranks, by column. A column needs all of its conditions."""
+    """An entry's scores and ranks in one metric, by column. A column needs all its conditions."""
 
     entry: Entry
-    scores: dict[str, dict[str, Interval]]
+    scores: dict[str, Interval]
     ranks: dict[str, int]
 
 
@@ -86,36 +87,32 @@ class Board:
     def standings(self, subset: str | None = None, by: Metric | None = None) -> list[Standing]:
         """Best first, over all targets or those of one subset. Partial entries come last.
 
-        They are ranked `by` a metric, in its own direction: by default, the task's first.
+        They are scored and ranked `by` a metric, in its own direction: by default, the task's
+        first. A metric with no direction ranks nothing, and leaves the entries in their order.
         """
         by = by or self.task.rank_by
-        samples = [entry.result.samples for entry in self.entries]
-        if subset:
-            samples = [each.select(subset) for each in samples]
         standings = [Standing(entry, {}, {}) for entry in self.entries]
+        targets = self.task.targets.listing(self.split)
+        kept = np.array([not subset or target.subset == subset for target in targets])
+        groups = [target.group for target in compress(targets, kept)]
         unranked = {c.name for c in self.task.conditions(self.split) if not c.ranked}
         for column, conditions in self.columns.items():
-            present = [
-                (standing, each)
-                for standing, each in zip(standings, samples, strict=True)
-                if each.has(conditions)
-            ]
-            for standing, each in present:
-                standing.scores[column] = {
-                    metric.name: interval(each.values(conditions, metric.name), each.groups)
-                    for metric in self.task.metrics
-                }
-            if present and column not in unranked:
-                values = [by.sign * each.values(conditions, by.name) for _, each in present]
-                places = ranks(np.array(values), present[0][1].groups)
-                for (standing, _), place in zip(present, places, strict=True):
+            present = [s for s in standings if s.entry.result.samples.has(conditions)]
+            if not present:
+                continue
+            values = np.array([s.entry.result.samples.values(conditions, by.name) for s in present])
+            values = values[:, kept]
+            for standing, score in zip(present, intervals(values, groups), strict=True):
+                standing.scores[column] = score
+            if by.better and column not in unranked:
+                for standing, place in zip(present, ranks(by.sign * values, groups), strict=True):
                     standing.ranks[column] = place
-        return sorted(standings, key=lambda standing: self._order(standing, by))
+        return sorted(standings, key=lambda s: self._order(s, by)) if by.better else standings
 
     def _order(self, standing: Standing, by: Metric) -> tuple[bool, float]:
         complete = OVERALL in standing.scores
         shown = standing.scores.get(OVERALL if complete else self.task.timed_condition)
-        return not complete, -by.sign * shown[by.name].mean if shown else np.inf
+        return not complete, -by.sign * shown.mean if shown else np.inf
 
 
 def ranks(values: NDArray, groups: Sequence[str]) -> list[int]:
@@ -123,15 +120,15 @@ def ranks(values: NDArray, groups: Sequence[str]) -> list[int]:
 
     An erratic entry is significantly worse than few, so none may rank ahead of a better mean.
     """
-    means = values.mean(axis=1)
-    errors = np.array([influences(each, groups) for each in values])
-    beaten = np.array(
-        [
-            np.sum(means - mean > np.linalg.norm(errors - error, axis=1))
-            for mean, error in zip(means, errors, strict=True)
-        ]
-    )
-    return [1 + int(beaten[means >= mean].max()) for mean in means]
+    means, errors = values.mean(axis=1), influences(values, groups)
+    # What all entries share cancels in each pair, and would cost the products their precision.
+    errors -= errors.mean(axis=0)
+    products = errors @ errors.T
+    squares = products.diagonal()
+    halves = np.sqrt((squares + squares[:, None] - 2 * products).clip(0))
+    leads = means - means[:, None]
+    beaten = np.sum(leads > halves, axis=1)
+    return (1 + np.max(beaten * (leads >= 0), axis=1)).tolist()
 
 
 def load_boards(
@@ -139,7 +136,7 @@ def load_boards(
 ) -> list[Board]:
     """The boards of some tasks, or of all: on one split, or on the held-out ones.
 
-    Each is followed by the boards of earlier protocols that have entries.
+    Each is followed by those of earlier protocols.
     """
     chosen = [get_task(name) for name in tasks or all_tasks()]
     if split and not tasks:
@@ -149,7 +146,6 @@ def load_boards(
         for task in chosen
         for name in ([split] if split else [s for s in ("test", "lite") if s in task.splits])
         for board in Board.versions(task, name, sources)
-        if board.entries or not board.superseded
     ]
 
 

@@ -1,25 +1,28 @@
 """Paired tests of one method against others."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from usbench.leaderboard.board import Board
+from usbench.leaderboard.cells import label, show, show_number, show_p, show_sample
 from usbench.leaderboard.formats import Report
-from usbench.leaderboard.tables import BLANK, label, show, show_number
 from usbench.leaderboard.view import Contender, View, choose
 from usbench.plumbing.errors import UsbenchError, unknown
 from usbench.plumbing.table import Table
 from usbench.scoring.statistics import ALPHA, Interval, holm, interval, p_value
 from usbench.tasks import all_tasks, get_task
-from usbench.tasks.task import Metric
+from usbench.tasks.task import OVERALL, Metric
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_LEAST_P = 1e-4
+_NOTE = (
+    f"Paired t-tests. A method is better where Holm's p is under {ALPHA}. The rows of {OVERALL} "
+    "are corrected together, and so are all the other rows."
+)
 
 
 @dataclass(frozen=True)
@@ -31,13 +34,15 @@ class Difference:
     value: Interval
     p: float | None
     p_holm: float | None
+    tests: int
+    """How many were corrected together."""
     better: str | None
     """The name of the one that is significantly better, if either is."""
 
 
 @dataclass(frozen=True)
-class Family:
-    """The tests that are corrected together: all those of one board and metric."""
+class Contest:
+    """The tests of one board and metric."""
 
     board: Board
     subset: str
@@ -53,13 +58,7 @@ class Family:
 
     @property
     def sample(self) -> str:
-        groups = f" in {self.groups} groups" if self.groups != self.targets else ""
-        return f"n = {self.targets}{groups}"
-
-    @property
-    def test(self) -> str:
-        count = len(self.differences)
-        return "paired t-test" + (f", Holm-corrected over {count} tests" if count > 1 else "")
+        return show_sample(self.targets, self.groups)
 
     def table(self) -> Table:
         return Table(
@@ -77,7 +76,7 @@ class Family:
                 for each in self.differences
             ],
             keys=2,
-            notes=[f"A method is better where p < {ALPHA} in a {self.test}."],
+            notes=[_NOTE],
         )
 
     def statement(self, difference: Difference) -> str:
@@ -93,7 +92,9 @@ class Family:
         else:
             p = show_p(difference.p_holm)
             p = p.replace("<", "< ") if p.startswith("<") else f"= {p}"
-            evidence = f"95% interval {low} to {high}; {self.sample}; p {p}, {self.test}"
+            evidence = f"95% interval {low} to {high}; {self.sample}; p {p}, paired t-test"
+            if difference.tests > 1:
+                evidence += f", Holm-corrected over {difference.tests} tests"
         amount = f"{mean} {metric.unit}".strip()
         return (
             f"On {self.place} at {difference.condition}, {self.method} {verdict}: "
@@ -103,14 +104,14 @@ class Family:
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Report):
-    families: list[Family]
+    contests: list[Contest]
 
     def __repr__(self) -> str:
         """A sentence for each test, as a paper would state it."""
-        return "\n".join(f.statement(each) for f in self.families for each in f.differences)
+        return "\n".join(f.statement(each) for f in self.contests for each in f.differences)
 
     def tables(self) -> list[Table]:
-        return [family.table() for family in self.families]
+        return [contest.table() for contest in self.contests]
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each test. `mean`, `low` and `high` are of `method` minus `rival`."""
@@ -118,23 +119,23 @@ class Comparison(Report):
 
         frame = pd.DataFrame(
             {
-                "task": family.board.task.name,
-                "split": family.board.split,
-                "subset": family.subset,
-                "method": family.method,
+                "task": contest.board.task.name,
+                "split": contest.board.split,
+                "subset": contest.subset,
+                "method": contest.method,
                 "rival": each.rival,
                 "condition": each.condition,
-                "metric": family.metric.name,
+                "metric": contest.metric.name,
                 **msgspec.structs.asdict(each.value),
-                "n": family.targets,
-                "groups": family.groups,
+                "n": contest.targets,
+                "groups": contest.groups,
                 "p": each.p,
                 "p_holm": each.p_holm,
                 "better": each.better,
-                "protocol": family.board.task.protocol_version,
+                "protocol": contest.board.task.protocol_version,
             }
-            for family in self.families
-            for each in family.differences
+            for contest in self.contests
+            for each in contest.differences
         )
         return frame.astype(dict.fromkeys(["low", "high", "p", "p_holm"], float))
 
@@ -173,28 +174,22 @@ def compare(
             raise unknown("subset", subset, subsets)
         boards = [board for board in boards if subset in board.subsets]
     views = choose(boards, [method, *rivals], conditions, metrics)
-    families = [
-        family
+    contests = [
+        contest
         for view in views
         if view.board.entries[0].result.name == view.names[0]
         for metric in view.metrics or [view.board.task.rank_by]
-        if (family := _family(view, metric, subset or "")).differences
+        if (contest := _contest(view, metric, subset or "")).differences
     ]
-    if not families:
+    if not contests:
         first, *others = views[0].names
         raise UsbenchError(
             f"{first} and {' or '.join(others)} have no task, split and condition in common."
         )
-    return Comparison(families)
+    return Comparison(contests)
 
 
-def show_p(p: float | None) -> str:
-    if p is None:
-        return BLANK
-    return f"<{_LEAST_P}" if p < _LEAST_P else f"{p:.4f}"
-
-
-def _family(view: View, metric: Metric, subset: str) -> Family:
+def _contest(view: View, metric: Metric, subset: str) -> Contest:
     if not metric.better:
         raise UsbenchError(f"Neither a higher nor a lower {metric.name} is better. Choose another.")
     board = view.board
@@ -211,13 +206,20 @@ def _family(view: View, metric: Metric, subset: str) -> Family:
         if ours.has(conditions := board.columns[column]) and theirs.has(conditions)
     }
     groups = len(set(ours.groups))
-    p_values = [p_value(gap, ours.groups) for gap in gaps.values()] if groups > 1 else []
-    tests: Sequence[tuple[float | None, float | None]]
-    tests = list(zip(p_values, holm(p_values), strict=True)) or [(None, None)] * len(gaps)
+    p_values = {test: p_value(gap, ours.groups) for test, gap in gaps.items() if groups > 1}
+    # `overall` was fixed beforehand as what ranks, so it does not pay for the other columns.
+    primary = [test for test in p_values if test[0] == OVERALL]
+    corrected = {
+        test: (p, len(family))
+        for family in (primary, [test for test in p_values if test not in primary])
+        for test, p in zip(family, holm([p_values[test] for test in family]), strict=True)
+    }
     differences = []
-    for ((column, rival), gap), (p, corrected) in zip(gaps.items(), tests, strict=True):
+    for (column, rival), gap in gaps.items():
         value, better = interval(gap, ours.groups), None
-        if corrected is not None and corrected < ALPHA:
+        p_holm, tests = corrected.get((column, rival), (None, 0))
+        if p_holm is not None and p_holm < ALPHA:
             better = names[0] if metric.sign * value.mean > 0 else rival
-        differences.append(Difference(column, rival, value, p, corrected, better))
-    return Family(board, subset, metric, names[0], len(ours.targets), groups, differences)
+        p = p_values.get((column, rival))
+        differences.append(Difference(column, rival, value, p, p_holm, tests, better))
+    return Contest(board, subset, metric, names[0], len(ours.targets), groups, differences)

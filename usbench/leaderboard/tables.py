@@ -1,66 +1,28 @@
-"""Boards, scores and comparisons as tables."""
+"""Boards and scores as tables."""
 
 from collections.abc import Sequence
 
 from usbench.leaderboard.board import Board, Standing, paired_difference
+from usbench.leaderboard.cells import (
+    BLANK,
+    label,
+    show,
+    show_number,
+    show_size,
+    show_time,
+    show_training,
+)
 from usbench.leaderboard.reported import reported_tables
-from usbench.methods import ModelInfo
+from usbench.leaderboard.view import OWN_ROW, View, own_values
 from usbench.plumbing.table import Table
 from usbench.scoring.results import Result, Samples
-from usbench.scoring.statistics import Interval
-from usbench.tasks.task import OVERALL, Metric, Task
+from usbench.scoring.statistics import interval
+from usbench.tasks.task import OVERALL, Metric
 
-BLANK = "–"
 _ROUNDING_NOTE = (
     "These predictions are rounded to 8-bit grey levels. That costs a good model 0.1 to 0.3 dB "
     "at low scales, so save floats if you have them."
 )
-
-
-def label(metric: Metric) -> str:
-    return f"{metric.name} ({metric.unit})" if metric.unit else metric.name
-
-
-def show_number(value: float, metric: Metric, sign: str = "") -> str:
-    return f"{value:{sign}z.{metric.decimals}f}"
-
-
-def show(value: Interval | None, metric: Metric, sign: str = "") -> str:
-    if value is None:
-        return BLANK
-    mean = show_number(value.mean, metric, sign)
-    return mean if value.high is None else f"{mean} ±{show_number(value.high - value.mean, metric)}"
-
-
-def show_size(parameters: int | None) -> str:
-    if not parameters:
-        return BLANK
-    return f"{parameters / 1e6:.3g}M" if parameters >= 1e6 else f"{parameters / 1e3:.3g}K"
-
-
-def show_training(model: ModelInfo) -> str:
-    parts = [
-        f"{model.training_data} ({model.training_task})"
-        if model.training_task
-        else model.training_data,
-        model.recipe and f"{model.recipe} recipe",
-        model.steps and f"{model.steps:,} steps",
-        model.training_scales and "×{:g} to ×{:g}".format(*model.training_scales),
-        model.training_hours and f"{model.training_hours:.2g} h",
-        model.training_hardware,
-    ]
-    return ", ".join(str(part) for part in parts if part) or BLANK
-
-
-def seconds_of(result: Result, task: Task) -> float | None:
-    return result.inference.seconds.get(task.timed_condition) if result.inference else None
-
-
-def show_time(result: Result, task: Task) -> str:
-    seconds = seconds_of(result, task)
-    return (
-        f"{seconds:.2g} s, {result.inference.hardware}" if result.inference and seconds else BLANK
-    )
 
 
 def papers_tables(board: Board) -> list[Table]:
@@ -76,48 +38,63 @@ def papers_tables(board: Board) -> list[Table]:
     ]
 
 
-def board_tables(board: Board) -> list[Table]:
-    """The ranking, then each condition, then each subset."""
-    task, metric, standings = board.task, board.task.rank_by, board.standings()
-    means = list(task.aggregates(board.split))
-    ranking = Table(
-        f"{board.title}: {label(metric)}, with 95% intervals",
-        ["rank", "method", *means, "tier", "size", "training", f"time at {task.timed_condition}"],
+def board_tables(view: View) -> list[Table]:
+    """For each metric, the chosen columns or else all of them; then what each entry is."""
+    board, task = view.board, view.board.task
+    metrics = view.metrics or (task.rank_by,)
+    notes = [f"Not ranked: {reason}" for reason in board.apart]
+    if not board.entries:
+        return [Table(f"{board.title}: no entries yet", [], [], notes=notes)]
+    if view.columns:
+        return [_ranking(view, metric, view.columns, notes) for metric in metrics]
+    tables = []
+    for metric in metrics:
+        tables.append(_ranking(view, metric, list(task.aggregates(board.split)), notes))
+        tables += _breakdowns(board, metric)
+    details = Table(
+        "size, training and speed",
+        ["method", "size", "training", f"time at {task.timed_condition}"],
         [
-            [
-                str(standing.ranks.get(OVERALL, BLANK)),
-                standing.entry.result.name,
-                *(show(standing.scores.get(c, {}).get(metric.name), metric) for c in means),
-                standing.entry.tier,
-                show_size(standing.entry.result.model.parameters),
-                show_training(standing.entry.result.model),
-                show_time(standing.entry.result, task),
-            ]
-            for standing in standings
+            [r.name, show_size(r.model.parameters), show_training(r.model), show_time(r, task)]
+            for r in (standing.entry.result for standing in view.standings(metrics[0]))
         ],
-        keys=2,
-        notes=[f"Not ranked: {reason}" for reason in board.apart],
     )
-    conditions = [condition.name for condition in task.conditions(board.split)]
-    tables = [
-        ranking,
-        Table(
-            f"{label(metric)} and (rank) by condition",
-            ["method", *conditions],
-            [
-                [s.entry.result.name, *(_ranked(s, c, metric) for c in conditions)]
-                for s in standings
-            ],
-        ),
-    ]
-    if board.subsets:
-        of_subset = [{id(s.entry): s for s in board.standings(subset)} for subset in board.subsets]
-        rows = [
-            [s.entry.result.name, *(_ranked(of[id(s.entry)], OVERALL, metric) for of in of_subset)]
-            for s in standings
-            if OVERALL in s.scores
+    return [*tables, details, *([] if view.names else papers_tables(board))]
+
+
+def _ranking(view: View, metric: Metric, columns: Sequence[str], notes: list[str]) -> Table:
+    """The rank is that of the first column."""
+    rows = [
+        [
+            str(standing.ranks.get(columns[0], BLANK)),
+            standing.entry.result.name,
+            *(show(standing.scores.get(column), metric) for column in columns),
+            standing.entry.tier,
         ]
-        title = f"overall {label(metric)} and (rank) by {task.subset_column}"
+        for standing in view.standings(metric)
+    ]
+    if own := own_values(view.board, metric):
+        rows.append(["", OWN_ROW, *(show(own.get(column), metric) for column in columns), ""])
+    direction = ", lower is better" if metric.better == "lower" else ""
+    title = f"{view.board.title}: {label(metric)}{direction}, with 95% intervals"
+    rank = "rank" if columns[0] == OVERALL else f"rank at {columns[0]}"
+    return Table(title, [rank, "method", *columns, "tier"], rows, keys=2, notes=notes)
+
+
+def _breakdowns(board: Board, metric: Metric) -> list[Table]:
+    """By condition, and by subset if the task has any."""
+    standings = board.standings(by=metric)
+    conditions = [condition.name for condition in board.task.conditions(board.split)]
+    rows = [[s.entry.result.name, *(_ranked(s, c, metric) for c in conditions)] for s in standings]
+    tables = [Table(f"{label(metric)} and (rank) by condition", ["method", *conditions], rows)]
+    of_subset = [{id(s.entry): s for s in board.standings(each, metric)} for each in board.subsets]
+    rows = [
+        [s.entry.result.name, *(_ranked(of[id(s.entry)], OVERALL, metric) for of in of_subset)]
+        for s in standings
+        if OVERALL in s.scores
+    ]
+    if board.subsets and rows:
+        title = f"overall {label(metric)} and (rank) by {board.task.subset_column}"
         tables.append(Table(title, ["method", *board.subsets], rows))
     return tables
 
@@ -126,7 +103,7 @@ def _ranked(standing: Standing, column: str, metric: Metric) -> str:
     if column not in standing.scores:
         return BLANK
     rank = f" ({standing.ranks[column]})" if column in standing.ranks else ""
-    return f"{standing.scores[column][metric.name].mean:.{metric.decimals}f}{rank}"
+    return show_number(standing.scores[column].mean, metric) + rank
 
 
 def score_table(result: Result, board: Board) -> Table:
@@ -140,14 +117,17 @@ def score_table(result: Result, board: Board) -> Table:
 
         standings = joined.standings(subset)
         own = next(standing for standing in standings if standing.entry is candidate)
-        lines = []
+        samples, lines = select(result.samples), []
         for column in filter(own.scores.__contains__, columns):
             gain = None
             if reference:
-                pair = select(result.samples), select(reference.result.samples)
+                pair = samples, select(reference.result.samples)
                 gain = paired_difference(*pair, board.columns[column], task.rank_by.name)
             rivals = sum(column in standing.ranks for standing in standings)
-            first, *others = (show(own.scores[column][m.name], m) for m in task.metrics)
+            first, *others = (
+                show(interval(samples.values(board.columns[column], m.name), samples.groups), m)
+                for m in task.metrics
+            )
             rank = f"{own.ranks[column]} of {rivals}" if column in own.ranks else "unranked"
             lines.append([subset or column, first, show(gain, task.rank_by, "+"), rank, *others])
         return lines

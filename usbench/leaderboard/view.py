@@ -1,17 +1,22 @@
 """What a user asks to see of the boards: some methods, conditions and metrics."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec import structs
 
-from usbench.leaderboard.board import Board
+from usbench.leaderboard.board import Board, Standing
 from usbench.leaderboard.entries import Entry, result_fault
 from usbench.plumbing.errors import UsbenchError, unknown
 from usbench.scoring.results import UNNAMED, Result, read_result
+from usbench.scoring.statistics import Interval
+from usbench.signals import Signal
 from usbench.tasks import get_task
-from usbench.tasks.task import Metric
+from usbench.tasks.task import OVERALL, Metric, Task
+
+OWN_ROW = "the target itself"
 
 Contender = str | Path | Result
 """An entry's name, a result file, a folder of predictions, or a result."""
@@ -26,6 +31,40 @@ class View:
     """Of the methods that were chosen, whether or not this board has them."""
     columns: tuple[str, ...] = ()
     metrics: tuple[Metric, ...] = ()
+
+    def standings(self, by: Metric, subset: str = "") -> list[Standing]:
+        """Those with a score in a chosen column, best first in the first of these."""
+        standings = self.board.standings(subset, by)
+        if not self.columns:
+            return standings
+        shown = [s for s in standings if s.scores.keys() & set(self.columns)]
+        first = self.columns[0]
+        return sorted(
+            shown, key=lambda s: -by.sign * s.scores[first].mean if first in s.scores else math.inf
+        )
+
+
+def usual_metrics(task: Task) -> tuple[Metric, ...]:
+    """What the field's tables and figures give: PSNR and SSIM for images, one ratio for RF."""
+    return task.metrics[: 1 if task.signal is Signal.RF else 2]
+
+
+def main_conditions(board: Board) -> list[str]:
+    """Those of `overall`. Protocol 1 had too many for a page, so they are those of `lite` too."""
+    lite = {condition.name for condition in board.task.splits.get("lite", ())}
+    return [name for name in board.columns[OVERALL] if name in lite or not lite]
+
+
+def own_metric(task: Task, metric: Metric) -> Metric | None:
+    """What the target itself scores in `metric`, if the task measures that."""
+    return next((own for own in task.metrics if own.name == f"target_{metric.name}"), None)
+
+
+def own_values(board: Board, metric: Metric, subset: str = "") -> dict[str, Interval]:
+    """`own_metric` by column. Every entry holds the same values, and the first's are used."""
+    own = own_metric(board.task, metric)
+    standings = board.standings(subset, own) if own else []
+    return {column: value for s in reversed(standings) for column, value in s.scores.items()}
 
 
 def choose(
@@ -50,7 +89,9 @@ def choose(
             tuple(offered[name] for name in names if name in offered),
         )
         choices = (found, entries), (columns, view.columns), (names, view.metrics)
-        if all(kept for asked, kept in choices if asked):
+        # An earlier protocol's board is of interest only to those who have entries on it.
+        wanted = view.board.entries or not board.superseded
+        if wanted and all(kept for asked, kept in choices if asked):
             views.append(view)
     if not views:
         raise UsbenchError("No board has those methods, conditions and metrics together.")

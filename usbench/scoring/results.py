@@ -1,6 +1,7 @@
 """The result of one method on one split, and the file that holds it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +43,7 @@ class Provenance(msgspec.Struct, frozen=True):
     inference: Inference | None = None
 
 
-class Samples(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Samples(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     """Row `{targets[i]}_{condition}` scored `scores[condition][metric][i]`."""
 
     targets: list[str]
@@ -55,7 +56,16 @@ class Samples(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def values(self, conditions: Iterable[str], metric: str) -> NDArray:
         """Each target's mean over `conditions`."""
-        return np.mean([self.scores[condition][metric] for condition in conditions], axis=0)
+        chosen = [self._arrays[condition][metric] for condition in conditions]
+        return np.add.reduce(chosen) / len(chosen)
+
+    @cached_property
+    def _arrays(self) -> dict[str, dict[str, NDArray]]:
+        """A large site asks for each of these dozens of times."""
+        return {
+            condition: {metric: np.array(values) for metric, values in metrics.items()}
+            for condition, metrics in self.scores.items()
+        }
 
     def select(self, subset: str) -> "Samples":
         kept = [index for index, name in enumerate(self.subsets) if name == subset]

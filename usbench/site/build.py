@@ -1,91 +1,51 @@
-"""Writing the site: one page with its own style, script and data, and a folder of pictures."""
+"""Writing the site: one page with its own style, script and boards, and the files that it names."""
 
-import json
+import hashlib
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import msgspec
+import jinja2
 
-from usbench.leaderboard.board import Board, Standing
-from usbench.leaderboard.tables import (
-    papers_tables,
-    seconds_of,
-    show_size,
-    show_time,
-    show_training,
-)
+from usbench.leaderboard.cells import LEAST_P
+from usbench.leaderboard.view import View
 from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.files import write_bytes
-from usbench.scoring.statistics import Interval
-from usbench.site.gallery import gallery
+from usbench.scoring.statistics import ALPHA
+from usbench.site.content import about_task, board_content
+from usbench.tasks import get_task
+from usbench.version import __version__
 
-_TEMPLATES = Path(__file__).with_name("templates")
 _MARK = b'<meta name="generator" content="usbench">'
+_OWN_FILES = r'"(pictures/[0-9a-f]{16}\.png|scores/[0-9a-f]{16}\.js)"'
 
 
-def build_site(boards: Sequence[Board], folder: Path, overwrite: bool = False) -> Path:
-    index = folder / "index.html"
-    if index.exists() and not overwrite and _MARK not in index.read_bytes():
+def build_site(views: Sequence[View], folder: Path, overwrite: bool = False) -> Path:
+    index, written = folder / "index.html", set()
+    earlier = index.read_bytes() if index.exists() else _MARK
+    if _MARK not in earlier and not overwrite:
         raise UsbenchError(f"{index} is not usbench's. Choose another folder, or pass --overwrite.")
-    tasks = list(dict.fromkeys(board.task for board in boards))
+
+    def save(pattern: str, content: bytes) -> str:
+        """Named for its content, so that no browser shows a stale copy."""
+        name = pattern.format(hashlib.sha256(content).hexdigest()[:16])
+        write_bytes(folder / name, content)
+        written.add(name)
+        return name
+
+    names = {view.board.task.name: view.names for view in views}
     data = {
-        "boards": list(map(_board, boards)),
-        "gallery": [sample for task in tasks for sample in gallery(task, folder)],
+        "alpha": ALPHA,
+        "leastP": LEAST_P,
+        "boards": [board_content(view, save) for view in views],
+        "tasks": {task: about_task(get_task(task), only, save) for task, only in names.items()},
     }
-    page = (_TEMPLATES / "index.html").read_text("utf-8")
-    for name in ("style.css", "dom.js", "plot.js", "board.js", "viewer.js"):
-        page = page.replace(f"/* {name} */", (_TEMPLATES / name).read_text("utf-8"))
-    # With no `<` in it, no name can end the script element that holds the data.
-    embedded = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    write_bytes(index, page.replace("/* data */", embedded).encode())
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("usbench.site"), autoescape=True)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    page = templates.get_template("index.html").render(data=data, version=__version__)
+    write_bytes(index, page.encode())
+    # What was taken off the site must not stay published beside it.
+    if _MARK in earlier:
+        for name in set(re.findall(_OWN_FILES, earlier.decode(errors="replace"))) - written:
+            (folder / name).unlink(missing_ok=True)
     return index
-
-
-def _board(board: Board) -> dict[str, Any]:
-    task = board.task
-    entries = {id(entry): index for index, entry in enumerate(board.entries)}
-    return {
-        "task": task.name,
-        "split": board.split,
-        "summary": f"{task.about.summary}. {task.about.purpose}",
-        "targets": len(task.targets.listing(board.split)),
-        "metrics": msgspec.to_builtins(task.metrics),
-        "columns": list(board.columns),
-        "sweep": [
-            {"column": c.name, "axis": c.sweep[0], "x": c.sweep[1]}
-            for c in task.conditions(board.split)
-            if c.sweep
-        ],
-        "reference": task.reference,
-        "timedCondition": task.timed_condition,
-        "subsetName": task.subset_column,
-        "entries": [
-            {
-                "name": entry.result.name,
-                "tier": entry.tier,
-                "parameters": entry.result.model.parameters,
-                "size": show_size(entry.result.model.parameters),
-                "training": show_training(entry.result.model),
-                "hours": entry.result.model.training_hours,
-                "seconds": seconds_of(entry.result, task),
-                "time": show_time(entry.result, task),
-            }
-            for entry in board.entries
-        ],
-        "standings": {
-            subset: [_standing(s, entries[id(s.entry)]) for s in board.standings(subset)]
-            for subset in ("", *board.subsets)
-        },
-        "reported": msgspec.to_builtins(papers_tables(board)),
-        "apart": list(board.apart),
-    }
-
-
-def _standing(standing: Standing, entry: int) -> dict[str, Any]:
-    def compact(interval: Interval) -> list[float | None]:
-        half = None if interval.high is None else float(f"{interval.high - interval.mean:.4g}")
-        return [float(f"{interval.mean:.8g}"), half]
-
-    scores = {column: list(map(compact, each.values())) for column, each in standing.scores.items()}
-    return {"entry": entry, "ranks": standing.ranks, "scores": scores}

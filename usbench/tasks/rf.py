@@ -35,9 +35,10 @@ class NarrowBand(Condition):
     bandwidth: Range = (0.6, 0.6)
     centre: Range = (1, 1)
 
+    why_unranked = "without noise, one linear filter is almost perfect"
+
     @property
     def ranked(self) -> bool:
-        """Without noise, one linear filter is almost perfect."""
         return self.snr is not None
 
     @property
@@ -157,21 +158,21 @@ def _beside_target(*metrics: Metric) -> tuple[Metric, ...]:
 FRAME_METRICS = (
     Metric("ser", "signal-to-error ratio of the RF samples", 2, "dB"),
     Metric("mse", "mean squared error of the envelope over the target's peak", 7, better="lower"),
-    Metric("psnr", "peak signal-to-noise ratio of that envelope", 2, "dB"),
-    Metric("ssim", "structural similarity of that envelope", 4),
-    Metric("bmode_psnr", "psnr after log compression to a 60 dB range", 2, "dB"),
-    Metric("bmode_ssim", "ssim after log compression to a 60 dB range", 4),
+    Metric("psnr", "peak signal-to-noise ratio of the envelope", 2, "dB"),
+    Metric("ssim", "structural similarity of the envelope", 4),
+    Metric("bmode_psnr", "peak signal-to-noise ratio of the 60 dB B-mode", 2, "dB"),
+    Metric("bmode_ssim", "structural similarity of the 60 dB B-mode", 4),
 )
 SPECKLE_METRICS = (
     *FRAME_METRICS,
     *_beside_target(
         Metric("cnr", "contrast-to-noise ratio between a cyst and its background", 3),
-        Metric("gcnr", "one minus the overlap of their histograms", 3),
+        Metric("gcnr", "one minus the overlap of a cyst's and its background's histograms", 3),
         Metric("speckle_snr", "the background's mean over its standard deviation", 3, better=None),
     ),
 )
 POINT_METRICS = (
-    Metric("point_ser", "mean ser within 1 mm of each point or pair", 2, "dB"),
+    Metric("point_ser", "signal-to-error ratio within 1 mm of each point or pair", 2, "dB"),
     Metric("peak_error", "mean absolute error of the points' peaks", 2, "dB", "lower"),
     *_beside_target(
         Metric("axial_fwhm", "a point's width in depth at −6 dB", 3, "mm", "lower"),

@@ -64,6 +64,9 @@ class Condition:
     def ranked(self) -> bool:
         return True
 
+    why_unranked: ClassVar[str] = ""
+    """What the site says of it, unless it is `ranked`."""
+
     @property
     def sweep(self) -> tuple[str, float] | None:
         """An axis and a place on it, if the condition is one of a series that can be plotted."""

@@ -27,6 +27,8 @@ class Zoom(Condition):
     noise: float = 0
     """Standard deviation, in grey levels, of Gaussian noise added to the input."""
 
+    why_unranked = "it only shows what one known level of noise does to a method"
+
     @property
     def name(self) -> str:
         return f"x{self.scale:g}" + (f"-noise{self.noise:g}" if self.noise else "")
@@ -119,8 +121,8 @@ METRICS = (
     Metric("ssim", "structural similarity over 11 × 11 Gaussian windows", 4),
 )
 TISSUE_METRICS = (
-    Metric("tissue_psnr", "`psnr` over tissue, without overlays or the blank background", 2, "dB"),
-    Metric("tissue_ssim", "`ssim` over the same pixels", 4),
+    Metric("tissue_psnr", "peak signal-to-noise ratio without overlays or blank areas", 2, "dB"),
+    Metric("tissue_ssim", "structural similarity without overlays or blank areas", 4),
 )
 COLUMNS = {
     "scale": Column("float64", "the zoom factor"),

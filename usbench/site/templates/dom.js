@@ -13,9 +13,16 @@ const html = (tag, attributes, ...children) => fill(document.createElement(tag),
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// Keeps the current choice if it is still offered.
-function offer(select, values, fallback = values[0], label = value => value) {
-  const chosen = select.options.length && values.includes(select.value) ? select.value : fallback;
-  select.replaceChildren(...values.map(value => html("option", {value}, label(value))));
-  return select.value = chosen;
+const note = text => html("p", {class: "note"}, text);
+const listed = words => new Intl.ListFormat("en-GB").format(words);
+
+function offer(id, values, chosen, label = value => value) {
+  $(id).replaceChildren(...values.map(value => html("option", {value}, label(value))));
+  $(id).value = chosen;
+}
+
+// The first column names each row.
+function plainTable(header, rows) {
+  const line = (tag, cells) => html("tr", {}, ...cells.map((cell, i) => html(tag, {class: i ? null : "name"}, cell)));
+  return [html("thead", {}, line("th", header)), html("tbody", {}, ...rows.map(row => line("td", row)))];
 }
