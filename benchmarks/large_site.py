@@ -1,4 +1,4 @@
-"""Time the site with 200 more entries on each of two test boards: its build, and then its clicks."""
+"""Time the site with 200 more entries on each of two test boards: its build and its clicks."""
 
 import os
 import shutil
@@ -34,10 +34,8 @@ def submit_random_entries(name: str) -> None:
     task, random = get_task(name), np.random.default_rng(0)
     ids, metrics = [key.id for key in task.rows("test")], [m.name for m in task.metrics]
     for number in range(ENTRIES):
-        values = random.normal(random.uniform(30, 33), 1, (len(ids), len(metrics))).tolist()
-        scores = {
-            i: dict(zip(metrics, row, strict=True)) for i, row in zip(ids, values, strict=True)
-        }
+        rows = random.normal(random.uniform(30, 33), 1, (len(ids), len(metrics))).tolist()
+        scores = {i: dict(zip(metrics, row, strict=True)) for i, row in zip(ids, rows, strict=True)}
         result = make_result(task, "test", (), scores, ["float32"], Provenance())
         usbench.submit(result, f"method {number}", "official")
 

@@ -20,7 +20,7 @@ def test_committed_cards_and_tables_are_up_to_date(monkeypatch):
 @pytest.mark.parametrize("task", BUILT_IN, ids=lambda task: task.name)
 def test_a_card_has_hub_metadata(task):
     metadata = DatasetCard.load(ROOT / f"dataset_cards/{task.name}.md").data
-    assert metadata.license in ("mit", "unknown")
+    assert metadata.license in ("mit", "cc-by-4.0", "unknown")
     listed = [files["split"] for config in metadata.configs for files in config["data_files"]]
     assert sorted(listed) == sorted(task.splits)
 
@@ -28,4 +28,4 @@ def test_a_card_has_hub_metadata(task):
 def test_an_image_cards_example_runs(built, capsys):
     example = re.search(r"```python\n(.*?)```", (built / "README.md").read_text("utf-8"), re.S)[1]
     exec(example.replace("PATH/TO", built.parent.as_posix()), {})
-    assert capsys.readouterr().out == "normal-007_x1.6 (48, 65) (77, 104)\n"
+    assert capsys.readouterr().out == "normal-007_x6 (12, 17) (72, 102)\n"

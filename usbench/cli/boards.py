@@ -138,7 +138,7 @@ def _print(report: "Report", form: str) -> None:
         from usbench.cli.terminal import print_table
 
         for table in report.tables():
-            print_table(table)
+            print_table(table, piped_width=100)
     else:
         click.echo(getattr(report, f"to_{form}")().encode(), nl=False)
 

@@ -12,12 +12,11 @@ from rich.text import Text
 
 from usbench.plumbing.table import Table
 
-_PIPE_WIDTH = 100
 _WRAP_AT = 36
 
 
-def print_table(table: Table) -> None:
-    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+def print_table(table: Table, piped_width: int = 160) -> None:
+    console = Console(width=None if sys.stdout.isatty() else piped_width)
     console.print(Text(table.title, "bold"))
     for part in _fitting_columns(table, console.width) if table.rows else []:
         headers = (Column(Text(table.header[i]), overflow="fold") for i in part)
