@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from usbench.plumbing.settings import Settings
+from usbench.plumbing.settings import Fraction, Settings
 from usbench.signals import Signal
 from usbench.tasks.targets import Condition, Details, Targets
 from usbench.tasks.task import About, Metric, Task
@@ -89,6 +89,8 @@ class RfPatches(Settings, frozen=True):
     """Each pair draws one."""
     augment: bool = True
     """Mirror left to right, and change the sign, at random."""
+    varied: Fraction = 0
+    """The share of pairs whose target is first imaged again, by a `Probe` drawn at random."""
 
     def __post_init__(self) -> None:
         if not self.conditions or set(self.conditions) - set(_BY_NAME):
@@ -102,6 +104,10 @@ class RfPatches(Settings, frozen=True):
         top = random.randint(target.shape[0] - self.samples + 1)
         left = random.randint(target.shape[1] - self.lines + 1)
         strip = target[:, left : left + self.lines]
+        if self.varied and random.uniform() < self.varied:
+            from usbench.tasks.other_probes import Probe
+
+            strip = Probe.draw(random).image(target, self.lines, random)
         if self.augment:
             direction, sign = random.choice((-1, 1), 2).tolist()
             strip = sign * strip[:, ::direction]
