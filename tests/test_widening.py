@@ -11,21 +11,16 @@ from PIL import Image
 from scipy import signal
 
 import usbench
-from speckle import speckle
+from speckle import best_ser, speckle
 from support import cli
 from usbench.enhancing.widener import Widener
 from usbench.formats.arrays import ArrayError
-from usbench.metrics.rf import ser
 from usbench.metrics.spectrum import echo_band
 from usbench_baselines.adaptive_wiener import adaptive_wiener
 
 
 def widened(frame, factor=1.5, model=adaptive_wiener):
     return Widener(model, factor)(frame)
-
-
-def best_ser(frame, truth):
-    return ser(frame * np.vdot(frame, truth) / np.vdot(frame, frame), truth)
 
 
 def power_between(frame, low, high):
@@ -73,6 +68,14 @@ def test_each_depth_is_widened_about_its_own_centre_as_far_as_its_noise_allows()
     noisy = speckle(2000, 32, 0.2, 0.4, snr=3)
     truth = speckle(2000, 32, 0.2, 0.6)
     assert best_ser(widened(noisy, 3), truth) > best_ser(noisy, truth) - 0.5
+
+
+def test_a_lone_point_gets_shorter_and_the_report_says_so():
+    time, widener = np.arange(-1000, 1000)[:, None] + np.zeros(16), Widener(adaptive_wiener)
+    wide = widener(signal.gausspulse(time, fc=0.1, bw=0.5))
+    assert best_ser(wide, signal.gausspulse(time, fc=0.1, bw=0.75)) > 20
+    said = str(widener.report(Path("a.mat"), None, None))
+    assert float(re.search(r"\((.+)× finer", said)[1]) == pytest.approx(1.5, rel=0.1)
 
 
 def test_clutter_and_harmonics_are_not_boosted():

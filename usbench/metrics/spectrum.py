@@ -110,7 +110,9 @@ def surveyed(frame: NDArray) -> NDArray[np.float64]:
     lines = lines - lines.mean(0)
     lines /= np.abs(lines).max() or 1
     energy = smoothed(np.square(lines).mean(1), len(lines) / 50)
-    return lines / np.sqrt(energy + (np.median(energy) or energy.mean() or 1))[:, None]
+    # Between a few isolated echoes there may be nothing but rounding errors, not to be raised.
+    usual = max(np.median(energy), energy.mean() / 10) or 1
+    return lines / np.sqrt(energy + usual)[:, None]
 
 
 def _periodogram(lines: NDArray) -> tuple[NDArray, NDArray]:
