@@ -13,6 +13,7 @@ import scipy.io
 import usbench
 from speckle import speckle
 from support import cli, planted, serving
+from usbench.cli.models import _method_and_tasks
 from usbench.tasks import get_task
 from usbench.tasks.fingerprint import earned_fingerprint
 from usbench.tasks.measured_target import measured_target
@@ -93,6 +94,17 @@ def test_rows_that_come_out_otherwise_are_not_stored(small, empty_home):
     with pytest.raises(usbench.UsbenchError, match="did not make the benchmark's data"):
         usbench.download(replace(task, targets=replace(task.targets, frames=moved)))
     assert not (empty_home / TASK).exists()
+
+
+def test_a_method_is_run_on_it_unasked_only_once_it_is_downloaded(small, monkeypatch):
+    monkeypatch.setattr("usbench.data.build.require", lambda task, split: None)
+
+    def chosen():
+        return [task.name for task in _method_and_tasks("identity", (), "test", ())[1]]
+
+    assert TASK not in chosen()
+    usbench.download(TASK)
+    assert TASK in chosen()
 
 
 def test_it_is_not_published_unasked():

@@ -153,8 +153,13 @@ def _method_and_tasks(
         if found.fits(task, split)
         and set(conditions) <= {condition.name for condition in task.splits[split]}
     ]
-    # RF tasks take seconds to simulate. The zoom demo is run only if it was asked for.
-    tasks = tasks or [t for t in suitable if split in built_splits(t) or found.signal is Signal.RF]
+    # Simulated RF takes seconds to make. The zoom demo is run only if it was asked for.
+    is_rf = found.signal is Signal.RF
+    tasks = tasks or [
+        task
+        for task in suitable
+        if split in built_splits(task) or (is_rf and task.targets.generated)
+    ]
     if not tasks:
         wanted = " and ".join([f"the split '{split}'", *conditions])
         raise UsbenchError(

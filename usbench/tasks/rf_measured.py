@@ -62,7 +62,7 @@ RF_MEASURED = rf.task_on_frames(
         ),
         limits=(
             "Four frames show whether a method survives real data. They cannot separate close "
-            "methods, and their intervals are rough.",
+            "methods, and their intervals are rough. `blind` is only four draws of its band.",
             "Inputs are filtered copies of the targets, not scans with a narrower excitation. A "
             "target includes its scanner's own noise.",
             "Never tune on these frames: there is no other split to check the result on.",
