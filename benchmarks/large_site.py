@@ -22,11 +22,9 @@ CLICKS = {
     "a pair's verdict": "go({a: 'method 7', b: 'method 8'})",
 }
 UNTIL_DRAWN = """async script => {
-  const start = performance.now();
   eval(script);
   do await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
   while ($('differences').ariaBusy === 'true');
-  return performance.now() - start;
 }"""
 
 
@@ -41,13 +39,22 @@ def submit_random_entries(name: str) -> None:
 
 
 def time_clicks(index: Path) -> None:
+    """In processor time of the page's thread, which other programs on the machine don't stretch."""
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def milliseconds() -> float:
+            metrics = tools.send("Performance.getMetrics")["metrics"]
+            return 1e3 * next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
         page.goto(index.as_uri())
-        loading = page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart")
-        print(f"loading {index.stat().st_size / 1e6:.1f} MB: {loading:.0f} ms")
+        print(f"loading {index.stat().st_size / 1e6:.1f} MB: {milliseconds():.0f} ms")
         for label, script in CLICKS.items():
-            print(f"{label}: {page.evaluate(UNTIL_DRAWN, script):.0f} ms")
+            before = milliseconds()
+            page.evaluate(UNTIL_DRAWN, script)
+            print(f"{label}: {milliseconds() - before:.0f} ms")
 
 
 def main() -> None:

@@ -139,6 +139,7 @@ def test_a_folder_needs_only_the_rows_that_are_shown(home, drawn):
         (["bicubic", "--id", "nobody"], "has no id nobody"),
         (["bicubic", "--crop", 0, 0, 999, 9], "must lie within"),
         (["bicubic", "--crop", 0, 0, "nan", 9], "must lie within"),
+        (["bicubic", "--crop", 0, 0, 1, 60], "4 times as high"),
         (["bicubic", "--out", "f.jpg"], ".png or .pdf"),
         (["wiener"], "is for rf tasks"),
     ],

@@ -13,6 +13,7 @@ from usbench.plumbing.errors import UsbenchError
 _SHARE = 0.25
 """Of a picture's shorter side."""
 _LEAST_SIDE = 48
+_TALLEST = 4
 
 
 class Crop(NamedTuple):
@@ -60,7 +61,10 @@ def given_crop(scene: Scene, box: Sequence[float], row_id: str) -> Crop:
             f"The crop is LEFT TOP WIDTH HEIGHT, and must lie within {row_id}: {whole.left:.4g} to "
             f"{whole.right:.4g} across, and {whole.top:.4g} to {whole.bottom:.4g} down."
         )
-    return _crop(whole, picture, corners.astype(int))
+    crop = _crop(whole, picture, corners.astype(int))
+    if crop.aspect > _TALLEST:
+        raise UsbenchError(f"A crop can be at most {_TALLEST} times as high as it is wide.")
+    return crop
 
 
 def _raster(whole: Extent, picture: NDArray) -> tuple[NDArray, NDArray]:

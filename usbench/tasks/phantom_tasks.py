@@ -1,5 +1,7 @@
 """The tasks on simulated phantoms."""
 
+from typing import TYPE_CHECKING
+
 from numpy.typing import NDArray
 
 from usbench.randomness import stream
@@ -10,6 +12,15 @@ from usbench.tasks.simulated import Simulated
 from usbench.tasks.targets import Details
 from usbench.tasks.task import About, Column, Task
 from usbench.ultrasound.tissue import everywhere
+
+if TYPE_CHECKING:
+    from usbench.simulation import Scan
+
+
+def _scan() -> "Scan":
+    from usbench.simulation import benchmark_scan
+
+    return benchmark_scan()
 
 
 def _speckle_frame(split: str, number: int) -> tuple[NDArray, Details]:
@@ -67,6 +78,7 @@ RF_SPECKLE = Task(
         shape=rf.FRAME_SHAPE,
         simulate=_speckle_frame,
         checks=CHECKS / "rf-speckle.csv",
+        load_scan=_scan,
     ),
     splits={"train": (rf.CLEAN,)} | _HELD_OUT,
     columns={
@@ -102,6 +114,7 @@ RF_RESOLUTION = Task(
         shape=rf.FRAME_SHAPE,
         simulate=_resolution_frame,
         checks=CHECKS / "rf-resolution.csv",
+        load_scan=_scan,
     ),
     splits=_HELD_OUT,
     columns={

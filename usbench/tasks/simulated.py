@@ -27,6 +27,8 @@ class Simulated(Projected):
     simulate: Callable[[str, int], tuple[NDArray, Details]]
     """A target and its details, from its split and number."""
     checks: Path
+    load_scan: Callable[[], "Scan"] | None = None
+    """Gives the scan of RF targets. The simulator is imported only when that is asked for."""
 
     def listing(self, split: str) -> list[Target]:
         origin, suffix = ("test", LITE_SUFFIX) if split == "lite" else (split, "")
@@ -43,7 +45,4 @@ class Simulated(Projected):
         return nullcontext(self.make)
 
     def scan(self) -> "Scan | None":
-        from usbench.simulation import benchmark_scan
-
-        scan = benchmark_scan()
-        return scan if self.shape == (scan.samples, scan.lines.count) else None
+        return self.load_scan() if self.load_scan else None
