@@ -30,6 +30,7 @@ WRITERS = {
     "export": (("export", TINY, "--out", "out"), "out", 17),
     "predict": (("predict", "lanczos", TINY, "--out", "out"), "out", 18),
     "enhance": (("enhance", "mine", "--method", "lanczos", "--out", "out"), "out", 5),
+    "video": (("enhance", "mine/0.png", "--method", "lanczos", "--out", "out/0.mp4"), "out", 1),
     "simulate": (
         ("simulate", "--scatterers", "points.npz", "--engine", "exact", "--out", "out/rf.npz"),
         "out",

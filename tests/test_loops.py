@@ -4,6 +4,7 @@ import struct
 from fractions import Fraction
 from pathlib import Path
 
+import av
 import imagecodecs
 import numpy as np
 import pytest
@@ -104,6 +105,37 @@ def test_video_keeps_its_colour_and_an_ntsc_rate(name, codec, layout, scale):
     assert frames[:, :6].mean((0, 1, 2)) == pytest.approx((180, 60, 40), abs=5)
 
 
+def test_ten_bit_video_stays_ten_bit():
+    write_video("a.mp4", RGB, layout="yuv420p10le")
+    enhance("a.mp4", "b.mp4", 1)
+    assert open_images(Path("b.mp4")).dtype == np.uint16
+    assert np.abs(read_video("b.mp4")[0] - read_video("a.mp4")[0].astype(int)).mean() < 3
+
+
+def test_a_sixteen_bit_stack_goes_into_an_animated_png_and_back():
+    save_pages("a.tif", GREY * np.uint16(15))
+    enhance("a.tif", "b.png")
+    enhance("b.png", "c.tif", 1)
+    assert np.array_equal(tifffile.imread("c.tif"), doubled(GREY * np.uint16(15)))
+
+
+def test_an_mp4_cut_between_two_frames_is_refused():
+    write_video("a.mp4", RGB, options={"movflags": "faststart"})
+    with av.open("a.mp4") as container:
+        last = max(packet.pos or 0 for packet in container.demux())
+    Path("a.mp4").write_bytes(Path("a.mp4").read_bytes()[:last])
+    with pytest.raises(usbench.UsbenchError, match="truncated"):
+        enhance("a.mp4", "b.mp4")
+
+
+def test_a_gif_cut_between_two_frames_is_refused():
+    save_animation("a.gif", GREY)
+    whole = Path("a.gif").read_bytes()
+    Path("a.gif").write_bytes(whole[: whole.rindex(b"!\xf9\x04")])
+    with pytest.raises(usbench.UsbenchError, match="truncated"):
+        enhance("a.gif", "b.gif")
+
+
 def test_uneven_timing_is_kept_where_the_format_can():
     save_animation("a.png", GREY, [30, 50, 20, 100, 60])
     enhance("a.png", "a.mp4", 1)
@@ -173,6 +205,7 @@ def test_one_more_level_of_white_hardly_changes_what_a_model_sees(white):
         ("loop.png", "x.bmp", "cannot hold its 5 frames"),
         ("loop.png", "x.dcm", "must be a folder, or end in"),
         ("float.tif", "x.png", "cannot hold its float32 values"),
+        ("deep.tif", "x.mp4", "cannot hold its 16 bits"),
         ("clear.png", "x.mp4", "cannot hold its transparency"),
         ("sizes.tif", "x.tif", "pages differ in size"),
         ("hyperstack.tif", "x.tif", "several loops"),
@@ -180,6 +213,7 @@ def test_one_more_level_of_white_hardly_changes_what_a_model_sees(white):
 )
 def test_what_would_lose_something_is_refused(source, out, cause):
     save_animation("loop.png", GREY)
+    save_pages("deep.tif", np.uint16(GREY))
     tifffile.imwrite("float.tif", np.float32(GREY[0]))
     Image.fromarray(np.dstack(GREY[:4])).save("clear.png")
     save_pages("sizes.tif", [GREY[0], GREY[1, :9]])

@@ -153,7 +153,8 @@ def test_a_struct_array_keeps_its_other_fields(compress):
         ("scan 1", 50),
     ]
     assert (saved["study"]["last"], list(saved["z"])) == (7, [1, 2])
-    usbench.enhance("a.mat", "c.npz", variable="study.scans(2).rf")
+    said = cli("enhance", "a.mat", "--out", "c.npz", "--variable", "study.scans(2).rf").stderr
+    assert "only its own format would keep study.scans(1).label" in said
     assert close(np.load("c.npz")["study_scans_2_rf"], WIDE[1])
     assert np.array_equal(np.load("c.npz")["study_scans_1_rf"], FRAMES[0])
 

@@ -28,6 +28,13 @@ def read_npz(path: Path, choose: Chooser) -> list[NDArray]:
     return [file.load(name) for name in choose(file.headers)]
 
 
+def add_to_npz(archive: zipfile.ZipFile, arrays: Mapping[str, NDArray]) -> None:
+    """`np.savez` cannot add to an archive, or take an array called `file`."""
+    for name, array in arrays.items():
+        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            np.save(member, array)
+
+
 def read_mat(path: Path, choose: Chooser) -> list[NDArray]:
     """`choose` is offered the top-level variables."""
     file = open_mat(path)
@@ -78,9 +85,7 @@ class NpzFile(Container):
 
     def save(self, file: BinaryIO, changed: Mapping[str, NDArray]) -> None:
         with zipfile.ZipFile(self.path) as source, zipfile.ZipFile(file, "w") as copy:
-            for name, array in changed.items():
-                with copy.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array)
+            add_to_npz(copy, changed)
             for entry in source.infolist():
                 if entry.filename.removesuffix(".npy") not in changed:
                     with source.open(entry) as old, copy.open(entry, "w", force_zip64=True) as new:

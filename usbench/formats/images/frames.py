@@ -34,7 +34,7 @@ class Images:
     dpi: tuple[float, float] | None = None
     """Down and across, in the order of `shape`."""
     pixel_aspect: Fraction | None = None
-    """A video's pixel width over its height."""
+    """A pixel's width over its height. Only a video has one."""
     profile: bytes | None = None
     """An ICC colour profile."""
     patient: str | None = None

@@ -14,10 +14,13 @@ from PIL import GifImagePlugin, Image
 from PIL.PngImagePlugin import putchunk
 
 from usbench.formats.images.frames import Images, ticks
+from usbench.plumbing.parallel import parallel_map
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 _FILTER_UP = 2
 _STRIP_BYTES = 1 << 24
+_THREADS = 2
+"""Enough to keep up with a model, while few frames wait in memory."""
 _INCH = 0.0254
 
 
@@ -42,12 +45,12 @@ def write_png(file: BinaryIO, images: Images, frames: Iterable[NDArray]) -> None
     if images.count > 1:
         putchunk(file, b"acTL", struct.pack(">II", images.count, 0))
     numbers = (struct.pack(">I", number) for number in count())
-    for index, (frame, duration) in enumerate(zip(frames, images.timing, strict=True)):
+    compressed = parallel_map(_compress, frames, _THREADS)
+    for index, (data, duration) in enumerate(zip(compressed, images.timing, strict=True)):
         if images.count > 1:
             delay = duration.limit_denominator(int(65_535 / max(1, float(duration))))
             control = struct.pack(">IIHHBB", 0, 0, delay.numerator, delay.denominator, 0, 0)
             putchunk(file, b"fcTL", next(numbers), size, control)
-        data = _compress(frame)
         for start in range(0, len(data), _STRIP_BYTES):
             part = data[start : start + _STRIP_BYTES]
             putchunk(file, *((b"fdAT", next(numbers), part) if index else (b"IDAT", part)))
@@ -65,21 +68,24 @@ def _compress(frame: NDArray) -> bytes:
 
 
 def write_gif(file: BinaryIO, images: Images, frames: Iterable[NDArray]) -> None:
-    """A frame keeps every grey, or else gets the 256 colours that suit it."""
     delays = ticks(images.timing, Fraction(1, 100))
-    for index, (frame, delay) in enumerate(zip(frames, delays, strict=True)):
-        is_grey = images.colours == 1 or (frame[..., 1:] == frame[..., :-1]).all()
-        image = _to_pillow(frame[..., :1] if is_grey else frame)
-        if not is_grey:
-            image = image.quantize(method=Image.Quantize.MEDIANCUT)
+    indexed = parallel_map(_with_palette, frames, _THREADS)
+    for index, (image, delay) in enumerate(zip(indexed, delays, strict=True)):
         if index == 0:
             file.writelines(GifImagePlugin.getheader(image.copy(), info={"loop": 0})[0])
-        if is_grey:
-            image.putpalette(np.arange(256, dtype=np.uint8).repeat(3).tobytes())
         parts = GifImagePlugin.getdata(image, duration=10 * delay, include_color_table=True)
         file.writelines(parts)
         parts.clear()  # Pillow keeps the list until its collector next runs
     file.write(b";")
+
+
+def _with_palette(frame: NDArray) -> Image.Image:
+    """Of every grey, or else of the 256 colours that suit the frame."""
+    if (frame[..., 1:] != frame[..., :-1]).any():
+        return _to_pillow(frame).quantize(method=Image.Quantize.MEDIANCUT)
+    image = _to_pillow(frame[..., :1])
+    image.putpalette(np.arange(256, dtype=np.uint8).repeat(3).tobytes())
+    return image
 
 
 def _to_pillow(frame: NDArray) -> Image.Image:

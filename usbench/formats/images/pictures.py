@@ -26,10 +26,20 @@ def read_picture(path: Path) -> Images:
             check_size(image.size[::-1], count)
             # The base class's method reads only the header; PNG's own would decode the pixels.
             orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+            if image.format == "GIF":
+                _check_gif_ends(path)
             images = _describe(path, image, count)
             return upright(from_inks(images) if image.mode == "CMYK" else images, orientation)
     except Image.DecompressionBombError as error:
         raise ArrayError(f"over the limit of {MAX_FRAME_PIXELS:,} pixels") from error
+
+
+def _check_gif_ends(path: Path) -> None:
+    """A GIF does not say how many frames it has, so Pillow takes those before a cut for all."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 512))
+        if not file.read().rstrip(b"\0\r\n").endswith(b"\0;"):
+            raise EOFError("it lacks the mark that ends a GIF")
 
 
 def _describe(path: Path, image: Image.Image, count: int) -> Images:
@@ -63,7 +73,7 @@ def _describe(path: Path, image: Image.Image, count: int) -> Images:
         dtype,
         len(indices),
         decode,
-        durations=_durations(path, image, indices) if count > 1 else None,
+        durations=_durations(image, indices) if count > 1 else None,
         dpi=(dpi[1], dpi[0]) if min(dpi) > 0 else None,
         profile=info.get("icc_profile") or None,
     )
@@ -79,7 +89,7 @@ def _mode(image: Image.Image) -> str:
     return colours + "A" * image.has_transparency_data
 
 
-def _durations(path: Path, image: Image.Image, indices: range) -> list[Fraction]:
+def _durations(image: Image.Image, indices: range) -> list[Fraction]:
     durations = []
     for index in indices:
         image.seek(index)

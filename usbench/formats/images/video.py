@@ -26,6 +26,7 @@ _LARGEST_TERM, _FINE_TICK = 1_000_000, Fraction(1, 90_000)
 
 
 def read_video(path: Path) -> Images:
+    _check_whole(path)
     with _open(path) as container:
         if not container.streams.video:
             raise ArrayError("it holds no video")
@@ -55,7 +56,7 @@ def read_video(path: Path) -> Images:
         len(durations),
         decode,
         durations=durations,
-        pixel_aspect=Fraction(aspect.numerator, aspect.denominator) if aspect else None,
+        pixel_aspect=Fraction(aspect.numerator, aspect.denominator) if aspect else Fraction(1),
     )
     return upright(images, _ORIENTATIONS.get(first.rotation % 360))
 
@@ -69,28 +70,38 @@ def _open(path: Path) -> Any:
 def _durations(container: Any, stream: Any) -> list[Fraction]:
     """From the packets, which need no decoding. A header's count includes frames trimmed away."""
     is_avi = container.format.name == "avi"
-    starts, stored, last = [], 0, (0, 0)
+    starts, last = [], (0, 0)
     for packet in container.demux(stream):
         if packet.is_corrupt:
-            raise EOFError(f"frame {stored + 1} is not whole")
-        if packet.size:
-            # AVI has a tick for every frame, including those that the recorder dropped.
-            start = packet.dts if is_avi or packet.pts is None else packet.pts
-            stored = start + (packet.duration or 1) if is_avi else stored + 1
-            if not packet.is_discard:
-                starts.append(start)
-                last = max(last, (start, packet.duration or 0))
-    if stored < stream.frames and (is_avi or _lacks_data(container, stream, last)):
-        raise EOFError(f"it ends after {stored} of {stream.frames} frames")
-    ticks = [after - before for before, after in pairwise(sorted(starts))]
-    ticks += [last[1] or (ticks[-1] if ticks else 1)] * bool(starts)
+            raise EOFError(f"frame {len(starts) + 1} is not whole")
+        if packet.size and not packet.is_discard:
+            starts.append(packet.dts if is_avi or packet.pts is None else packet.pts)
+            last = max(last, (starts[-1], packet.duration or 0))
+    steps = [after - before for before, after in pairwise(sorted(starts))]
+    steps += [last[1] or (steps[-1] if steps else 1)] * bool(starts)
     tick = Fraction(stream.time_base.numerator, stream.time_base.denominator)
-    return [max(count, 1) * tick for count in ticks]
+    return [max(step, 1) * tick for step in steps]
 
 
-def _lacks_data(container: Any, stream: Any, last: tuple[int, int]) -> bool:
-    """Whether the last frame ends before the video should, as opposed to its end being trimmed."""
-    return bool(sum(last) + last[1] / 2 < (stream.start_time or 0) + stream.duration)
+def _check_whole(path: Path) -> None:
+    """Each top-level part states its size. FFmpeg would play a cut file as far as it goes."""
+    size, start = path.stat().st_size, 0
+    with path.open("rb") as file:
+        while start + 8 <= size:
+            file.seek(start)
+            head = file.read(16)
+            if head.startswith(b"RIFF"):
+                length = 8 + int.from_bytes(head[4:8], "little")
+            elif head[4:8].isalnum():
+                length = int.from_bytes(head[:4], "big")
+                length = int.from_bytes(head[8:], "big") if length == 1 else length
+            else:
+                return  # something that a recorder appended
+            if start + length > size:
+                raise EOFError(f"it has {size:,} of {start + length:,} bytes")
+            if length < 8:
+                return  # the part runs to the end
+            start += length
 
 
 def write_video(file: BinaryIO, suffix: str, images: Images, frames: Iterable[NDArray]) -> None:
@@ -102,7 +113,10 @@ def write_video(file: BinaryIO, suffix: str, images: Images, frames: Iterable[ND
     tick = 1 / rate if steady else _FINE_TICK
     lengths = [1] * images.count if steady else list(ticks(durations, tick))
     starts = dict(zip(accumulate([0, *lengths]), lengths, strict=False))
-    with av.open(file, "w", "mp4" if suffix == ".m4v" else suffix[1:]) as container:
+    # By name, since an error from a Python file, such as a full disk, would lose its cause.
+    with av.open(
+        str(Path(file.name).absolute()), "w", "mp4" if suffix == ".m4v" else suffix[1:]
+    ) as container:
         stream = _add_stream(container, images, rate, tick, suffix == ".avi" and not deep)
         converter = av.video.reformatter.VideoReformatter()
 
@@ -134,6 +148,5 @@ def _add_stream(container: Any, images: Images, rate: Fraction, tick: Fraction, 
     codec.pix_fmt = layout + ("10le" if images.dtype == np.uint16 else "")
     codec.color_range, codec.colorspace = _FULL_RANGE if jpeg else _VIDEO_RANGE, _BT601
     codec.time_base = stream.time_base = tick
-    if images.pixel_aspect:
-        codec.sample_aspect_ratio = images.pixel_aspect
+    codec.sample_aspect_ratio = images.pixel_aspect or Fraction(1)
     return stream

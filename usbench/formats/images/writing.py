@@ -62,7 +62,9 @@ def _check_holds(suffix: str, images: Images) -> None:
         raise ArrayError(f"only DICOM can be written as DICOM; {advice}")
     if suffix in _STILLS and images.count > 1:
         raise ArrayError(f"{suffix} cannot hold its {images.count} frames; {advice}")
-    depths = ("uint8", "uint16") if suffix in (*_PNGS, *VIDEOS) else ("uint8",)
+    # Video holds 10 bits. Other files' 16 would lose some, and often come out black.
+    video_to_video = suffix in VIDEOS and images.pixel_aspect is not None
+    depths = ("uint8", "uint16") if suffix in _PNGS or video_to_video else ("uint8",)
     if images.dtype.name not in depths and suffix not in (DICOM, *TIFFS):
         values = "16 bits" if images.dtype.name == "uint16" else f"{images.dtype.name} values"
         raise ArrayError(f"{suffix} cannot hold its {values}; {advice}")

@@ -18,6 +18,8 @@ _TYPES |= {"LONG": "i4", "ULONG": "u4", "LONG_LONG": "i8", "ULONG_LONG": "u8"}
 _TYPES |= {"FLOAT": "f4", "DOUBLE": "f8"}
 _BYTE_ORDER = ("BinaryDataByteOrderMSB", "ElementByteOrderMSB")
 _OF_THE_OLD_SAMPLES = (*_BYTE_ORDER, "CompressedDataSize", "HeaderSize", "ElementMin", "ElementMax")
+_OWN = re.compile(r"^(NDims|Element|Compressed|HeaderSize|DimSize)|_Frame\d")
+"""Fields of the format itself, or of one frame."""
 _NUMBER = re.compile(r"\d+\.?\d*(e[+-]?\d+)?", re.IGNORECASE)
 
 
@@ -47,7 +49,7 @@ class MetaImage(Container):
         order = ">" if any(fields.get(key, "").lower() == "true" for key in _BYTE_ORDER) else "<"
         self._dtype = np.dtype(order + _TYPES[fields["ElementType"].removeprefix("MET_")])
         numbers = (key for key, value in fields.items() if _NUMBER.fullmatch(value))
-        self.headers = {key: Header((), "float64") for key in numbers if "_Frame" not in key}
+        self.headers = {key: Header((), "float64") for key in numbers if not _OWN.search(key)}
         self.headers["rf"] = Header(tuple(map(int, fields["DimSize"].split())), self._dtype.name)
 
     @property

@@ -2,6 +2,7 @@
 
 import math
 import re
+import zipfile
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
@@ -9,8 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from usbench.formats.arrays import ArrayError, decoding
+from usbench.formats.container import Header
 from usbench.formats.rf.layout import as_frames
 from usbench.formats.rf.recording import MAX_FILE_SAMPLES, Recording, RfArray
+from usbench.formats.variables import add_to_npz
+from usbench.plumbing.errors import some
+from usbench.plumbing.progress import say
 
 FOR_ANY_RF = (".npy", ".npz", ".mat")
 
@@ -36,14 +41,38 @@ def write_rf(file: BinaryIO, suffix: str, recording: Recording, frames: Iterable
     elif suffix == ".npy":
         np.save(file, changed[recording.arrays[0].name])
     else:
-        variables = _other_numbers(recording, changed) | changed
-        plain = {re.sub(r"\W+", "_", name).strip("_"): array for name, array in variables.items()}
-        if suffix == ".npz":
-            np.savez(file, **plain)  # type: ignore[arg-type]
-        else:
-            from scipy.io import savemat
+        _write_variables(file, suffix, _other_numbers(recording, changed) | changed)
+    if not same_format:
+        _say_what_is_left_out(recording, suffix)
 
-            savemat(file, plain, oned_as="column")
+
+def _write_variables(file: BinaryIO, suffix: str, variables: dict[str, NDArray]) -> None:
+    """What was in structs and cells comes to the top, with names such as `scans_2_rf`."""
+    plain = {re.sub(r"\W+", "_", name).strip("_"): array for name, array in variables.items()}
+    if suffix == ".npz":
+        with zipfile.ZipFile(file, "w") as archive:
+            add_to_npz(archive, plain)
+    elif any(array.nbytes >= 2**31 for array in plain.values()):
+        raise ArrayError("a new .mat cannot hold an array of 2 GB; name a .npz as --out")
+    else:
+        from scipy.io import savemat
+
+        savemat(file, plain, oned_as="column")
+
+
+def _say_what_is_left_out(recording: Recording, suffix: str) -> None:
+    written = {array.name for array in recording.arrays}
+    if left := [
+        name
+        for name, header in recording.file.headers.items()
+        if name not in written and header.kind not in ("struct", "cell")
+        if suffix == ".npy" or not _converts(header)
+    ]:
+        say(f"{recording.file.path}: only its own format would keep {some(left)}")
+
+
+def _converts(header: Header) -> bool:
+    return header.is_numeric or header.is_complex or header.kind == "bool"
 
 
 def _with_frames(array: RfArray, frames: Iterator[NDArray]) -> NDArray:
@@ -76,8 +105,7 @@ def _other_numbers(recording: Recording, changed: dict[str, NDArray]) -> dict[st
     sizes = {
         name: math.prod(header.shape)
         for name, header in recording.file.headers.items()
-        if header.is_numeric or header.is_complex or header.kind == "bool"
-        if name not in changed
+        if _converts(header) and name not in changed
     }
     if sum(sizes.values()) > MAX_FILE_SAMPLES:
         raise ArrayError("its other variables are too large to convert; keep its own format")
