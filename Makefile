@@ -32,7 +32,8 @@ test-oldest:
 		--prefix $(abspath $(OLDEST)) --channel conda-forge pip $$($(PYTHON) scripts/lower_bounds.py conda)
 	pins=$$($(PYTHON) scripts/lower_bounds.py) && \
 		$(OLDEST)/bin/python -m pip install --quiet --editable ".[dev]" $$pins
-	$(OLDEST)/bin/python -m pytest $(TESTS)
+	@# Else a wheel loads the C++ library of the system first, which is too old for this torch.
+	LD_PRELOAD=$(wildcard $(abspath $(OLDEST))/lib/libstdc++.so.6) $(OLDEST)/bin/python -m pytest $(TESTS)
 
 FROM ?= wheel
 test-install:

@@ -25,10 +25,15 @@ _ENCODERS = {
         frame, lossless=True, predictor=1, bitspersample=bits
     ),
     uid.JPEGLSLossless: lambda frame, bits, kind: imagecodecs.jpegls_encode(frame),
-    uid.JPEG2000Lossless: lambda frame, bits, kind: imagecodecs.jpeg2k_encode(
-        frame, codecformat="j2k", reversible=True, mct=kind == "YBR_RCT"
+    uid.JPEG2000Lossless: lambda frame, bits, kind: up_to_the_end_marker(
+        imagecodecs.jpeg2k_encode(frame, codecformat="j2k", reversible=True, mct=kind == "YBR_RCT")
     ),
 }
+
+
+def up_to_the_end_marker(stream):
+    """An old imagecodecs returns its whole buffer."""
+    return stream[: stream.index(b"\xff\xd9") + 2]
 
 
 def nearest(input, *, shape, condition):

@@ -20,7 +20,8 @@ from usbench.formats.images import dicom_writing
 from usbench.formats.opening import open_images
 
 GREY = np.stack([speckle(seed, (25, 33)) for seed in range(3)])
-DEEP = GREY * np.uint16(16)
+DEEP = GREY.astype(np.uint16) * 16
+SIGNED = GREY.astype(np.int16) - 99
 COLOUR = np.stack([GREY, GREY // 2 + 20, 255 - GREY], axis=-1)
 LOSSLESS = [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.RLELossless]
 LOSSLESS += [uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEG2000Lossless]
@@ -91,7 +92,7 @@ PLANES = {"PlanarConfiguration": 1, "PixelData": COLOUR.transpose(0, 3, 1, 2).to
         (DEEP, "MONOCHROME2", uid.JPEGExtended12Bit, {"bits": 12}, DEEP, 2),
         (GREY, "PALETTE COLOR", uid.ImplicitVRLittleEndian, PALETTE_FIELDS, PALETTE[GREY], 0),
         (GREY, "PALETTE COLOR", uid.RLELossless, PALETTE_FIELDS, PALETTE[GREY], 0),
-        (GREY - np.int16(99), "MONOCHROME2", uid.RLELossless, {}, GREY - np.int16(99), 0),
+        (SIGNED, "MONOCHROME2", uid.RLELossless, {}, SIGNED, 0),
     ],
 )
 def test_colour_and_lossy_encodings(stored, kind, syntax, fields, shown, error):

@@ -303,8 +303,8 @@ def opaque_bmp(path):
         ("a.tif", lambda p: tifffile.imwrite(p, ~GREY[0], photometric="miniswhite"), GREY[0]),
         (
             "a.tif",
-            lambda p: tifffile.imwrite(p, GREY[0] * np.uint16(9), byteorder=">"),
-            GREY[0] * np.uint16(9),
+            lambda p: tifffile.imwrite(p, np.uint16(GREY[0]) * 9, byteorder=">"),
+            np.uint16(GREY[0]) * 9,
         ),
         ("a.tif", lambda p: Image.fromarray(GREY[0] > 80).save(p), (GREY[0] > 80) * 255),
         ("a.tif", lambda p: Image.fromarray(RGB[0]).quantize(method=0).save(p), RGB[0]),
