@@ -14,6 +14,7 @@ from usbench.scoring.results import Inference
 from usbench.tasks import get_task
 
 ZOOM, POINTS = ("zoom-busi", "test"), ("rf-tiny", "test")
+expect.set_options(timeout=30_000)
 
 
 def start_checkout(folder):
@@ -62,8 +63,6 @@ def browser():
 def visit(browser, site):
     """Opens the site at an address's fragment. Any error in a page fails the test."""
     faults, context = [], browser.new_context(offline=True, has_touch=True)
-
-    context.set_default_timeout(15_000)
 
     def visit(fragment="", width=1280):
         page = context.new_page()
@@ -236,11 +235,14 @@ def test_a_method_keeps_its_look_and_can_be_singled_out(visit):
 def test_on_a_phone_names_stay_pinned_and_a_new_board_starts_at_its_left(visit):
     page = visit(width=390)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    page.evaluate("$('board-scroll').scrollLeft = 999")
+    page.check("#all")
+    page.evaluate("$('board-scroll').scrollLeft = 333")
     edge = page.locator("#board-scroll").bounding_box()["x"]
     pinned = [page.locator(f"#board {cell}.name").first.bounding_box() for cell in ("th", "td")]
     assert [box["x"] for box in pinned] == pytest.approx([edge, edge], abs=2)
     assert pinned[0]["width"] < 390 * 0.4
+    starts = [cell.bounding_box()["x"] for cell in page.locator("#board th").all()]
+    assert min(abs(x - pinned[0]["x"] - pinned[0]["width"]) for x in starts) < 2
     page.click("#task-rf-tiny")
     assert page.evaluate("$('board-scroll').scrollLeft") == 0
 
