@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -60,11 +61,10 @@ def figure(
     did not draw is replaced only with `overwrite`.
     """
     task, out = get_task(task), Path(out)
-    ids = [name.lower() for name in ([ids] if isinstance(ids, str) else ids)]
-    methods = methods if isinstance(methods, list | tuple) else [methods]  # type: ignore[list-item]
+    methods, labels, ids = _listed(methods), _listed(labels), [i.lower() for i in _listed(ids)]
     _check_request(len(methods), len(labels), len(ids), best, worst)
     _check_destination(out, overwrite)
-    shown_metrics = _metrics(task, [metrics] if isinstance(metrics, str) else list(metrics))
+    shown_metrics = _metrics(task, _listed(metrics))
     folders = {n: Folder(Path(str(m)), task) for n, m in enumerate(methods) if is_folder(m)}
     split = split or _split_of(task, ids or [i for f in folders.values() for i in f.files])
     keys = task.rows(split, [condition])
@@ -91,6 +91,12 @@ def figure(
     with atomic_write(out) as file:
         draw([strip for strip, _ in drawn], errors, footer, file, out.suffix[1:].lower())
     return [shown for _, shown in drawn]
+
+
+def _listed(given: Any) -> list[Any]:
+    """One name, path or model stands for a list of it."""
+    several = isinstance(given, Iterable) and not (isinstance(given, str) or callable(given))
+    return list(given) if several else [given]
 
 
 def _check_request(methods: int, labels: int, ids: int, best: int, worst: int) -> None:
