@@ -71,8 +71,7 @@ def figure(
     chosen = {_key_of(name, keys, f"{task.name} {split}"): "" for name in ids}
     require(task, split)
     sources = [
-        folders.get(n) or Running(method, task, split, device)  # type: ignore[arg-type]
-        for n, method in enumerate(methods)
+        folders.get(n) or Running(method, task, split, device) for n, method in enumerate(methods)
     ]
     names = [*labels, *(source.name for source in sources[len(labels) :])]
     names = distinct_names([*labels, *methods[len(labels) :]], names)
