@@ -18,8 +18,10 @@ _ORIENTATIONS = {90: 8, 180: 3, 270: 6}
 """From FFmpeg's degrees anticlockwise to EXIF's codes."""
 _LAYOUTS = [["rgb24", "rgb48le"], ["gray", "gray16le"]]
 _VIDEO_RANGE, _FULL_RANGE, _BT601 = 1, 2, 6
-_EXACT = 0x2 | 0x2000 | 0x40000
-"""swscale's BILINEAR, FULL_CHR_H_INT and ACCURATE_RND. Its quicker default darkens the picture."""
+_BILINEAR = 0x2
+_EXACT = _BILINEAR | 0x2000 | 0x40000
+"""With swscale's FULL_CHR_H_INT and ACCURATE_RND, without which it darkens an 8-bit picture. In
+deeper ones they spoil the colour."""
 _H264 = {"crf": "12", "preset": "ultrafast"}
 _JPEG = {"qmin": "2", "qmax": "2", "huffman": "default"}
 _LARGEST_TERM, _FINE_TICK = 1_000_000, Fraction(1, 90_000)
@@ -41,13 +43,15 @@ def read_video(path: Path) -> Images:
     grey = first.format.name.startswith("gray")
     layout = _LAYOUTS[grey][deep]
 
+    flags = _BILINEAR if deep else _EXACT
+
     def decode() -> Iterator[NDArray]:
         converter = av.video.reformatter.VideoReformatter()
         with _open(path) as container:
             # By default FFmpeg paints over damage.
             container.streams.video[0].codec_context.options = {"err_detect": "explode"}
             for frame in container.decode(video=0):
-                yield converter.reformat(frame, format=layout, interpolation=_EXACT).to_ndarray()
+                yield converter.reformat(frame, format=layout, interpolation=flags).to_ndarray()
 
     images = Images(
         (first.height, first.width),
@@ -70,7 +74,8 @@ def _open(path: Path) -> Any:
 def _durations(container: Any, stream: Any) -> list[Fraction]:
     """From the packets, which need no decoding. A header's count includes frames trimmed away."""
     is_avi = container.format.name == "avi"
-    starts, last = [], (0, 0)
+    starts: list[int] = []
+    last = 0, 0
     for packet in container.demux(stream):
         if packet.is_corrupt:
             raise EOFError(f"frame {len(starts) + 1} is not whole")
