@@ -133,7 +133,7 @@ def write_video(file: BinaryIO, suffix: str, images: Images, frames: Iterable[ND
         for pixels, start in zip(frames, starts, strict=True):
             plain = np.ascontiguousarray(pixels[..., 0] if images.channels == 1 else pixels)
             frame = converter.reformat(
-                av.VideoFrame.from_numpy_buffer(plain, _LAYOUTS[images.channels == 1][deep]),
+                av.VideoFrame.from_ndarray(plain, _LAYOUTS[images.channels == 1][deep]),
                 format=stream.codec_context.pix_fmt,
                 src_color_range=_FULL_RANGE,
                 dst_color_range=stream.codec_context.color_range,
