@@ -105,11 +105,14 @@ def test_video_keeps_its_colour_and_an_ntsc_rate(name, codec, layout, scale):
     assert frames[:, :6].mean((0, 1, 2)) == pytest.approx((180, 60, 40), abs=5)
 
 
-def test_ten_bit_video_stays_ten_bit():
-    write_video("a.mp4", RGB, layout="yuv420p10le")
-    enhance("a.mp4", "b.mp4", 1)
+def test_ten_bit_video_stays_ten_bit_and_as_true_as_eight():
+    errors = []
+    for layout in ("yuv420p", "yuv420p10le"):
+        write_video("a.mp4", RGB, layout=layout)
+        enhance("a.mp4", "b.mp4", 1)
+        errors.append(np.abs(read_video("b.mp4")[0] - read_video("a.mp4")[0].astype(int)).mean())
     assert open_images(Path("b.mp4")).dtype == np.uint16
-    assert np.abs(read_video("b.mp4")[0] - read_video("a.mp4")[0].astype(int)).mean() < 3
+    assert errors[1] == pytest.approx(errors[0], rel=0.2)
 
 
 def test_a_sixteen_bit_stack_goes_into_an_animated_png_and_back():
