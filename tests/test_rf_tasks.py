@@ -113,7 +113,7 @@ def test_rows_load_as_frames_and_lite_repeats_test():
     folder = usbench.download(RF)
     lite = datasets.load_dataset(str(folder), split="lite").with_format("numpy")[0]
     streamed = next(iter(datasets.load_dataset(str(folder), split="test", streaming=True)))
-    assert (lite["id"], streamed["id"]) == ("points-test-0000-lite_snr20", "points-test-0000_snr20")
+    assert (lite["id"], streamed["id"]) == ("points-test-0000-lite_blind", "points-test-0000_blind")
     assert (lite["input"].shape, lite["input"].dtype) == ((1536, 128), np.float32)
     assert np.array_equal(lite["input"], streamed["input"])
     x, z = lite["points"][5]
