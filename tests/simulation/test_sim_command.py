@@ -64,11 +64,40 @@ def test_it_replaces_a_file_only_when_told_to(run):
         (["--scan", "wid"], "Did you mean wide"),
         (["--scan", "missing.toml"], "missing.toml"),
         (["--scan", "field-ii-cyst"], "--engine exact"),
+        (["--phantom", "points"], "either --scatterers"),
+        (["--seed", "1"], "--seed chooses a phantom"),
+        (["--picture", "rf.bmp"], r"\.png or"),
     ],
 )
 def test_a_refusal_names_its_cause_and_writes_nothing(run, options, message, tmp_path):
     with pytest.raises(UsbenchError, match=message):
         run(*options)
+    assert [path.name for path in tmp_path.glob("*/*")] == ["points.npz"]
+
+
+@pytest.mark.parametrize("out", ["points.npz", "../mes données/points.npz", "link.npz"])
+def test_it_never_replaces_its_input(run, out, tmp_path):
+    source = tmp_path / "mes données" / "points.npz"
+    source.with_name("link.npz").hardlink_to(source)
+    with pytest.raises(UsbenchError, match="also an input"):
+        run("--overwrite", out=out)
+    assert np.array_equal(read_scatterers(source).positions, POSITIONS)
+
+
+@pytest.mark.parametrize(
+    ("engine", "position", "amplitude", "message"),
+    [
+        ("fast", (0, 0, 0.2), 1, "in view.*z from 200 to 200 mm.*z to 56.7 mm"),
+        ("exact", (0, 0, 0.2), 1, "in view"),
+        ("fast", (0.03, 0, 0.02), 1, "in view.*x from 30 to 30 mm"),
+        ("exact", (0.3, 0, 0.02), 1, "in view"),
+        ("fast", (0, 0, 0.02), 0, "amplitude other than 0"),
+    ],
+)
+def test_a_frame_of_zeros_is_not_written(run, engine, position, amplitude, message, tmp_path):
+    np.savez(tmp_path / "mes données" / "points.npz", positions=[position], amplitudes=[amplitude])
+    with pytest.raises(UsbenchError, match=message):
+        run("--engine", engine)
     assert [path.name for path in tmp_path.glob("*/*")] == ["points.npz"]
 
 
@@ -112,6 +141,7 @@ def test_a_scan_saved_by_notepad(tmp_path):
         ("sampling_rate = 20.832e6", "sampling_rate = 20.832", "sampling_rate.*hertz"),
         ("sampling_rate = 20.832e6", "sampling_rate = 8e6", "twice the frequency"),
         ("bandwidth = 6.2496e6", "bandwidth = 1.2", "bandwidth.*hertz"),
+        ("samples = 1536", "samples = 1536\nattenuation_db_cm_mhz = 50", "attenuation.*dB/cm/MHz"),
         ("sound_speed = 1540", "sound_speed = 1.54", "metres a second"),
         ('"dynamic"', '"dynamical"', "dynamical"),
         ("elements = 192", "elements = 32", "transmit.elements"),

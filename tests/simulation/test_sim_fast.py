@@ -12,19 +12,25 @@ from usbench.simulation import (
     Scatterers,
     load_scan,
     resolution_phantom,
-    response_tables,
     simulate_exact,
     simulate_fast,
+    sliding_tables,
     threads,
     uniform_phantom,
 )
-from usbench.simulation.fast import FastEngine
-from usbench.simulation.response_tables import cache_path, cached_tables, make_tables
+from usbench.simulation.fast import fast_engine
 from usbench.simulation.scan import FastSettings, Lines
+from usbench.simulation.sliding import sliding_engine
+from usbench.simulation.table_cache import cache_path, cached_arrays
 
 WIDE = load_scan("wide")
 # One thin slab, for tests of what surrounds the tables.
-THIN = replace(WIDE, fast=FastSettings(depths=(28e-3, 32e-3), slabs=1, rank=12, elevation_nodes=10))
+THIN = replace(
+    WIDE,
+    fast=FastSettings(
+        depths=(28e-3, 32e-3), half_thickness=2e-3, slabs=1, rank=12, elevation_nodes=10
+    ),
+)
 
 quick = settings(max_examples=8, deadline=None, derandomize=True, database=None)
 POSITIONS = st.tuples(st.floats(-12e-3, 12e-3), st.floats(-2e-3, 2e-3), st.floats(5e-3, 55e-3))
@@ -126,43 +132,37 @@ def test_no_scatterers_give_silence(simulate):
     ],
     ids=["lines off the aperture's centre", "a frame that ends inside a slab"],
 )
-def test_other_sliding_scans(scan, capsys):
+def test_other_sliding_scans(scan):
     speckle = scattered("other", 500, (-4e-3, -2e-3, 28e-3), (4e-3, 2e-3, 32e-3))
-    assert error_db(simulate_fast(scan, speckle), simulate_exact(scan, speckle)) <= -35
-    assert "Warning" not in capsys.readouterr().err
+    assert error_db(sliding_engine(scan).simulate(speckle), simulate_exact(scan, speckle)) <= -35
 
 
-def test_settings_too_coarse_for_a_scan_are_reported(capsys):
-    FastEngine(replace(THIN, fast=replace(THIN.fast, rank=1)))
-    assert "the fast engine's error reaches" in capsys.readouterr().err
+def test_stated_sizes_that_are_too_coarse_give_no_wrong_frame():
+    scan = replace(THIN, fast=replace(THIN.fast, rank=1), samples=900, lines=Lines(3, 0, 0.23e-3))
+    speckle = scattered("coarse", 500, (-4e-3, -2e-3, 28e-3), (4e-3, 2e-3, 32e-3))
+    exact = simulate_exact(scan, speckle)
+    assert error_db(sliding_engine(scan).simulate(speckle), exact) > -20
+    assert error_db(simulate_fast(scan, speckle), exact) <= -35
 
 
-@pytest.mark.parametrize(
-    ("scan", "cause"),
-    [
-        (load_scan("field-ii-cyst"), "0.8 mm apart"),
-        (replace(WIDE, lines=replace(WIDE.lines, count=140)), "off the end of the probe"),
-        (replace(WIDE, fast=FastSettings(depths=(5e-3, 0.5), rank=100)), "GiB"),
-    ],
-)
-def test_other_scans_are_pointed_to_the_exact_engine(scan, cause):
-    with pytest.raises(UsbenchError, match=f"{cause}.*--engine exact"):
-        FastEngine(scan)
+def test_focal_zones_are_pointed_to_the_exact_engine():
+    with pytest.raises(UsbenchError, match=r"zones.*--engine exact"):
+        fast_engine(load_scan("field-ii-cyst"))
 
 
 def test_rounding_noise_in_the_responses_stays_noise_in_a_frame(monkeypatch):
     """Another machine's arithmetic must not tip the truncation to a different subspace."""
     speckle = uniform_phantom(stream("fast engine test"), 20_000).scatterers
     expected = simulate_fast(WIDE, speckle)
-    responses = response_tables._responses
+    responses = sliding_tables._responses
 
     def noisy(*arguments, **keywords):
         exact = responses(*arguments, **keywords)
         return exact + 1e-9 * np.abs(exact).max() * stream("noise").standard_normal(exact.shape)
 
-    monkeypatch.setattr(response_tables, "_responses", noisy)
-    monkeypatch.setattr("usbench.simulation.fast.cached_tables", make_tables)
-    error = band_errors(FastEngine(WIDE).simulate(speckle), expected).max()
+    monkeypatch.setattr(sliding_tables, "_responses", noisy)
+    monkeypatch.setattr("usbench.simulation.sliding.cached_arrays", lambda scan, kind, make: make())
+    error = band_errors(sliding_engine(WIDE).simulate(speckle), expected).max()
     print(f"{error:.0f} dB")
     assert error < -110
 
@@ -176,11 +176,13 @@ def test_the_number_of_threads_changes_no_bit(simulate, monkeypatch):
     assert np.array_equal(*frames)
 
 
-def test_tables_are_made_once_for_each_scan(monkeypatch):
-    first = cached_tables(THIN)
-    monkeypatch.delattr(response_tables, "make_tables")
-    assert np.array_equal(cached_tables(THIN).kernels, first.kernels)
-    assert cache_path(THIN) != cache_path(replace(THIN, sound_speed=1541))
+def cached(make=lambda: {"table": np.arange(1000.0)}):
+    return cached_arrays(THIN, "test", make)["table"].tolist()
+
+
+def test_tables_are_made_once_for_each_scan():
+    assert cached() == cached(make=pytest.fail)
+    assert cache_path(THIN, "test") != cache_path(replace(THIN, sound_speed=1541), "test")
 
 
 def flip_a_bit(content):
@@ -193,16 +195,15 @@ def flip_a_bit(content):
     [lambda content: b"", lambda content: content[:-100], flip_a_bit],
     ids=["empty", "truncated", "one bit"],
 )
-def test_a_damaged_cache_file_heals(damage, monkeypatch):
-    good, path = cached_tables(THIN), cache_path(THIN)
+def test_a_damaged_cache_file_heals(damage):
+    good, path = cached(), cache_path(THIN, "test")
     path.write_bytes(damage(path.read_bytes()))
-    assert all(map(np.array_equal, cached_tables(THIN), good))
-    monkeypatch.delattr(response_tables, "make_tables")
-    assert all(map(np.array_equal, cached_tables(THIN), good))
+    assert cached() == good
+    assert cached(make=pytest.fail) == good
 
 
 def test_a_cache_that_cannot_be_written_only_costs_time(monkeypatch, tmp_path, capsys):
     (tmp_path / "file").touch()
     monkeypatch.setenv("USBENCH_HOME", str(tmp_path / "file"))
-    assert cached_tables(THIN).kernels.any()
+    assert cached() == list(range(1000))
     assert "Could not save" in capsys.readouterr().err

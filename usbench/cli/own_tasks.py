@@ -11,7 +11,12 @@ from usbench.plumbing.errors import command_line
 
 @click.command("add-task")
 @click.argument("name")
-@click.argument("folder", type=options.PATH)
+@click.argument("folder", type=options.PATH, required=False)
+@click.option(
+    "--scan",
+    metavar="PRESET|FILE.toml",
+    help="Simulate phantoms under this scan, in place of FOLDER.",
+)
 @click.option("--test-only", is_flag=True, help="Put everything in the test split.")
 @click.option(
     "--group-depth",
@@ -20,13 +25,16 @@ from usbench.plumbing.errors import command_line
     help="How far down the subfolders that are patients lie; 0 if none are.",
 )
 @click.option(
-    "--frames", default=32, show_default=True, help="The most to take from a file, evenly spaced."
+    "--frames",
+    default=32,
+    show_default=True,
+    help="The most to take from a file, evenly spaced. With --scan, how many to test on.",
 )
 @click.option("--fs", type=float, metavar="HZ", help="The sampling rate of RF. Only IQ needs it.")
 @click.option("--fc", type=float, metavar="HZ", help="The carrier of IQ.")
 @click.option("--variable", help="The array that holds the RF, where a file has several.")
 @click.option("--axes", help="The order of the RF's axes, as in lines,samples,frames.")
-def add_task(name: str, folder: Path, **settings: Any) -> None:
+def add_task(name: str, folder: Path | None, **settings: Any) -> None:
     """Make a task of a folder of images, DICOM, loops or RF. A rerun resumes.
 
     Folders named train, validation and test are kept as the splits. Otherwise groups are split

@@ -21,8 +21,9 @@ _JOURNAL = "reading.jsonl"
 
 def add_task(
     name: str,
-    folder: str | Path,
+    folder: str | Path | None = None,
     *,
+    scan: str | Path | None = None,
     test_only: bool = False,
     group_depth: int = 1,
     frames: int = 32,
@@ -37,6 +38,9 @@ def add_task(
     with 0 none is. A file gives at most `frames` frames, evenly spaced. The rest are for RF, as in
     `enhance`: `fs` and `fc` are in Hz, `variable` names the array, and `axes` gives its layout.
     A run that was cut short resumes.
+
+    In place of `folder`, `scan` names a scan file or preset under which phantoms are simulated:
+    `frames` of them for `test`, and eight times as many for `train`.
     """
     if group_depth < 0 or frames < 1:
         raise UsbenchError("--group-depth must be 0 or more, and --frames 1 or more.")
@@ -45,6 +49,16 @@ def add_task(
             raise UsbenchError(f"--{option} must be a frequency in Hz, not {value:g}.")
     given = {"fs": fs, "fc": fc, "variable": variable, "axes": axes}
     rf_options = {option: value for option, value in given.items() if value is not None}
+    if scan is not None:
+        if folder is not None or rf_options or group_depth != 1:
+            raise UsbenchError(
+                "--scan takes no folder, and no option but --frames and --test-only."
+            )
+        from usbench.own_tasks.from_scan import add_scan_task
+
+        return add_scan_task(name, scan, frames, test_only)
+    if folder is None:
+        raise UsbenchError("Give a folder of images or RF, or --scan FILE.toml.")
     source = Path(folder).expanduser().resolve()
     # Outside `adding`, so that a mistyped folder does not discard an unfinished run.
     found, signal = find(source, wants_rf=bool(rf_options))

@@ -3,7 +3,12 @@
 from usbench.simulation.calibration import narrow_speckle_rms
 from usbench.simulation.exact import simulate_exact
 from usbench.simulation.fast import simulate_fast
-from usbench.simulation.frames import benchmark_frame, benchmark_grid, with_excitation
+from usbench.simulation.frames import (
+    benchmark_frame,
+    benchmark_grid,
+    with_depth_gain,
+    with_excitation,
+)
 from usbench.simulation.phantoms import (
     Phantom,
     resolution_phantom,
@@ -34,5 +39,6 @@ __all__ = [
     "simulate_fast",
     "speckle_phantom",
     "uniform_phantom",
+    "with_depth_gain",
     "with_excitation",
 ]

@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from usbench.simulation.attenuation import attenuated, attenuated_terms
 from usbench.simulation.pulses import Waveform, two_way_pulse
 from usbench.simulation.scan import Aperture, Scan
 
@@ -55,48 +56,93 @@ class Beam:
     """The pulse-echo response of one line."""
 
     def __init__(self, scan: Scan, line_position: float) -> None:
-        self._unit = scan.sound_speed / scan.internal_rate
+        self._unit = internal_length(scan)
+        self._line = line_position
         self._oversampling = scan.oversampling
-        self._surface = _surface(scan, self._unit)
-        self._transmit = _focusing(scan, scan.transmit, line_position, self._unit)
-        self._receive = _focusing(scan, scan.receive, line_position, self._unit)
-        pulse = two_way_pulse(scan.excitation, scan.probe.impulse_response, scan.internal_rate)
-        # Each of the two responses is an area over a distance, in internal units.
-        self._pulse = Waveform(pulse.samples[::-1] * self._unit**2, pulse.start)
+        self._surface = element_surface(scan)
+        self._transmit = aperture_focusing(scan, scan.transmit, line_position)
+        self._receive = aperture_focusing(scan, scan.receive, line_position)
+        self._pulse = echo_pulse(scan)
+        self._decay = 2 * scan.attenuation * scan.internal_rate
         # Paths, delays and changes of zone can each spread arrivals by an aperture's size.
         self._longest_response = int(4 * scan.aperture_size / self._unit) + 16
 
     def line(self, positions: Floats, amplitudes: Floats, samples: int) -> Floats:
         """The RF line of scatterers at `positions` (N × 3), from time 0."""
-        return self._echoes(positions, amplitudes, 0, samples, separate=False)[0]
+        rf = np.zeros(samples)
+        for members, shares, pulses in attenuated_terms(self._pulse, self._decays(positions)):
+            weights = amplitudes[members, None] * shares
+            traces = self._traces(positions[members], weights, pulses[0], 0, samples, np.zeros(0))
+            for trace, pulse in zip(traces, pulses, strict=True):
+                rf += self._filtered(trace[None], pulse, samples)[0]
+        return rf
 
-    def point_responses(self, positions: Floats, first: int, samples: int) -> Floats:
-        """N × `samples`: each point's echo, from `first` samples after the time 2z/c."""
-        return self._echoes(positions, np.ones(len(positions)), first, samples, separate=True)
-
-    def _echoes(
-        self, positions: Floats, amplitudes: Floats, first: int, samples: int, *, separate: bool
+    def point_responses(
+        self, positions: Floats, first: int, samples: int, ranges: Floats | None = None
     ) -> Floats:
-        taps = len(self._pulse.samples)
-        traces = np.zeros(
-            (len(positions) if separate else 1, (samples - 1) * self._oversampling + taps)
+        """N × `samples`: each point's echo, from `first` samples after time 2r/c.
+
+        r is its entry in `ranges`, or else its depth.
+        """
+        origins = (positions[:, 2] if ranges is None else ranges) / self._unit
+        traces = self._traces(
+            positions, np.ones((len(origins), 1)), self._pulse, first, samples, origins
         )
+        echoes = self._filtered(traces[: len(origins)], self._pulse, samples)
+        return attenuated(echoes, self._decays(positions) / self._oversampling)
+
+    def _decays(self, positions: Floats) -> Floats:
+        """Each echo's path is taken from the line's origin on the probe, and back."""
+        return self._decay * np.linalg.norm(positions - (self._line, 0, 0), axis=1)
+
+    def _traces(
+        self,
+        positions: Floats,
+        weights: Floats,
+        pulse: Waveform,
+        first: int,
+        samples: int,
+        origins: Floats,
+    ) -> Floats:
+        taps, count = len(pulse.samples), len(origins) or weights.shape[1]
+        traces = np.zeros((count, (samples - 1) * self._oversampling + taps))
         _add_echoes(
             traces,
-            first * self._oversampling - (self._pulse.start + taps - 1),
+            first * self._oversampling - (pulse.start + taps - 1),
             np.ascontiguousarray(positions / self._unit),
-            np.array(amplitudes, np.float64),
-            separate,
+            np.ascontiguousarray(weights, np.float64),
+            origins,
             self._surface,
             self._transmit,
             self._receive,
             self._longest_response,
         )
-        return _filter_and_decimate(traces, self._pulse.samples, self._oversampling, samples)
+        return traces
+
+    def _filtered(self, traces: Floats, pulse: Waveform, samples: int) -> Floats:
+        return _filter_and_decimate(traces, pulse.samples[::-1].copy(), self._oversampling, samples)
 
 
-def _surface(scan: Scan, unit: float) -> Surface:
-    probe = scan.probe
+def internal_length(scan: Scan) -> float:
+    """The unit of length of the compiled functions, in metres."""
+    return scan.sound_speed / scan.internal_rate
+
+
+def echo_pulse(scan: Scan) -> Waveform:
+    """What h_transmit ∗ h_receive is convolved with, at the internal rate."""
+    pulse = two_way_pulse(scan.excitation, scan.probe.impulse_response, scan.internal_rate)
+    # Each of the two responses is an area over a distance, in internal units.
+    return Waveform(pulse.samples * internal_length(scan) ** 2, pulse.start)
+
+
+def echo_span(scan: Scan) -> int:
+    """An echo lies within this many samples of the time that its range gives."""
+    pulse = len(echo_pulse(scan).samples) // scan.oversampling
+    return pulse + math.ceil(scan.aperture_size / 2 / scan.sample_spacing)
+
+
+def element_surface(scan: Scan) -> Surface:
+    probe, unit = scan.probe, internal_length(scan)
     across, along = probe.rectangles
     width, height = (probe.pitch - probe.kerf) / unit, probe.height / unit
     x, y = (
@@ -123,8 +169,8 @@ def _surface(scan: Scan, unit: float) -> Surface:
     )
 
 
-def _focusing(scan: Scan, aperture: Aperture, line_position: float, unit: float) -> Focusing:
-    probe = scan.probe
+def aperture_focusing(scan: Scan, aperture: Aperture, line_position: float) -> Focusing:
+    probe, unit = scan.probe, internal_length(scan)
     indices = scan.first_element(aperture, line_position) + np.arange(aperture.elements)
     positions = (indices - (probe.elements - 1) / 2) * probe.pitch / unit
     return Focusing(
@@ -141,26 +187,75 @@ def _focusing(scan: Scan, aperture: Aperture, line_position: float, unit: float)
 
 
 @_compiled
+def _apodisation(focusing: Focusing, element: float, z: float) -> float:
+    width = focusing.window_width
+    if focusing.f_number:
+        width = min(width, z / focusing.f_number)
+    window_position = (element - focusing.centre) / width
+    if abs(window_position) >= 0.5:
+        return 0.0
+    return math.cos(math.pi * window_position) ** 2 if focusing.hann else 1.0
+
+
+@_compiled
+def _delay(focusing: Focusing, element: float, z: float, zone: int) -> float:
+    focus = focusing.foci[zone] if len(focusing.foci) else z
+    if focus == math.inf:
+        return 0.0
+    return focus - math.sqrt((element - focusing.line) ** 2 + focus**2)
+
+
+@_compiled
+def firing(focusing: Focusing, elements: Floats, depths: Floats) -> tuple[Floats, Floats]:
+    """The weights and the first zone's delays, as `depths` × `elements`."""
+    weights = np.empty((len(depths), len(elements)))
+    delays = np.empty_like(weights)
+    for i, z in enumerate(depths):
+        for j, element in enumerate(elements):
+            weights[i, j] = _apodisation(focusing, element, z)
+            delays[i, j] = _delay(focusing, element, z, 0)
+    return weights, delays
+
+
+def element_trapezoids(surface: Surface, x: Floats, y: Floats, z: Floats) -> NDArray[np.float32]:
+    """The arrival less z, two side lengths and area of each rectangle of an element at x = 0.
+
+    The shape is 4 × (y, z) pairs × rectangles × `x`.
+    """
+    alone = Focusing(0.0, np.zeros(1), 0.0, 1.0, False, 0.0, np.zeros(0), np.zeros(0))
+    return _each_points_trapezoids(x, y, z, surface, alone)
+
+
+@_compiled
+def _each_points_trapezoids(
+    x: Floats, y: Floats, z: Floats, surface: Surface, focusing: Focusing
+) -> NDArray[np.float32]:
+    out = np.empty((4, len(z), len(surface.x), len(x)), np.float32)
+    one = np.empty((4, len(surface.x)))
+    for i in range(len(z)):
+        for j in range(len(x)):
+            for rectangle in range(_trapezoids(one, x[j], y[i], z[i], surface, focusing)):
+                one[0, rectangle] -= z[i]
+                for quantity in range(4):
+                    out[quantity, i, rectangle, j] = one[quantity, rectangle]
+    return out
+
+
+@_compiled
 def _trapezoids(
     out: Floats, x: float, y: float, z: float, surface: Surface, focusing: Focusing
 ) -> int:
     """Fill the rows of `out` with each active rectangle's arrival, two side lengths and area."""
     arrivals, across, along, areas = out[0], out[1], out[2], out[3]
-    width = focusing.window_width
-    if focusing.f_number:
-        width = min(width, z / focusing.f_number)
-    focus = focusing.foci[0] if len(focusing.foci) else z
     nearest = max(surface.width, surface.height) / 2
     correction = 1 / 24 if surface.curvature_correction else 0.0
     count = 0
     for element in focusing.elements:
-        window_position = (element - focusing.centre) / width
-        if abs(window_position) >= 0.5:
+        weight = _apodisation(focusing, element, z)
+        if not weight:
             continue
-        weight = math.cos(math.pi * window_position) ** 2 if focusing.hann else 1.0
         area = weight * surface.width * surface.height / (2 * math.pi)
-        offset_squared = (element - focusing.line) ** 2
-        first_delay = focus - math.sqrt(offset_squared + focus**2)
+        first_delay = _delay(focusing, element, z, 0)
         for i in range(len(surface.x)):
             dx, dy, dz = x - element - surface.x[i], y - surface.y[i], z - surface.z[i]
             distance = max(math.sqrt(dx * dx + dy * dy + dz * dz), nearest)
@@ -178,7 +273,7 @@ def _trapezoids(
             while zone < len(focusing.zone_starts) and distance >= focusing.zone_starts[zone]:
                 zone += 1
             if zone:
-                delay = focusing.foci[zone] - math.sqrt(offset_squared + focusing.foci[zone] ** 2)
+                delay = _delay(focusing, element, z, zone)
             arrivals[count] = distance + extra_path + delay
             across[count] = max(surface.width * abs(sideways), SHORTEST_SIDE)
             along[count] = max(surface.height * abs(upwards), SHORTEST_SIDE)
@@ -241,21 +336,25 @@ def _add_echoes(
     traces: Floats,
     trace_start: int,
     positions: Floats,
-    amplitudes: Floats,
-    separate: bool,
+    weights: Floats,
+    origins: Floats,
     surface: Surface,
     transmit: Focusing,
     receive: Focusing,
     longest: int,
 ) -> None:
-    """Add h_transmit ∗ h_receive of all scatterers to one trace, or of each to its own."""
+    """Add h_transmit ∗ h_receive of each scatterer, times its row of `weights`, to the traces.
+
+    There is a trace for each column of `weights` or, with `origins` to time them from, for
+    each scatterer.
+    """
     rectangles = max(len(transmit.elements), len(receive.elements)) * len(surface.x)
     trapezoids = np.empty((4, rectangles))
     padded, back, echo = np.zeros(longest + 3), np.zeros(longest), np.zeros(2 * longest)
-    outward = padded[3:]
+    outward, separate = padded[3:], len(origins) > 0
     for n in range(len(positions)):
         x, y, z = positions[n, 0], positions[n, 1], positions[n, 2]
-        origin = z if separate else 0.0
+        origin = origins[n] if separate else 0.0
         count = _trapezoids(trapezoids, x, y, z, surface, transmit)
         if count == 0:
             continue
@@ -270,9 +369,11 @@ def _add_echoes(
         if low >= high:
             continue
         _convolve(echo, padded, min(out_length, high), back, min(back_length, high))
-        target, source = traces[n if separate else 0, offset + low :], echo[low:high]
-        for i in range(len(source)):
-            target[i] += amplitudes[n] * source[i]
+        source = echo[low:high]
+        for term in range(weights.shape[1]):
+            target, weight = traces[n if separate else term, offset + low :], weights[n, term]
+            for i in range(len(source)):
+                target[i] += weight * source[i]
 
 
 @njit(cache=True, nogil=True, fastmath=True)

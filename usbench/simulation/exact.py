@@ -15,11 +15,15 @@ from usbench.simulation.threads import threaded_map
 BATCH = 8192
 
 
+def is_audible(scan: Scan, scatterers: Scatterers) -> NDArray[np.bool_]:
+    return (scatterers.amplitudes != 0) & (scatterers.positions[:, 2] <= scan.deepest_heard)
+
+
 def simulate_exact(
     scan: Scan, scatterers: Scatterers, lines: slice = slice(None)
 ) -> NDArray[np.float64]:
     """RF as samples × lines, from time 0 and before any depth gain."""
-    audible = scatterers.where(scatterers.amplitudes != 0)
+    audible = scatterers.where(is_audible(scan, scatterers))
     beams = [Beam(scan, position) for position in scan.line_positions[lines]]
     starts = range(0, len(audible), BATCH)
 

@@ -1,4 +1,4 @@
-"""The benchmark's frames: the `wide` scan after depth gain."""
+"""Frames after depth gain, and the benchmark's change of excitation."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,8 @@ from usbench.simulation.calibration import depth_gain
 from usbench.simulation.fast import simulate_fast
 from usbench.simulation.phantoms import Phantom
 from usbench.simulation.pulses import Gaussian, excitation_spectrum
-from usbench.simulation.scan import Scan, benchmark_scan
+from usbench.simulation.scan import Scan, benchmark_scan, is_benchmark
+from usbench.simulation.speckle import speckle_of
 from usbench.ultrasound.geometry import Grid
 
 _FILTER_PADDING = 64
@@ -24,6 +25,12 @@ def benchmark_frame(phantom: Phantom, scan: Scan | None = None) -> NDArray[np.fl
     scan = scan or benchmark_scan()
     rf = simulate_fast(scan, phantom.scatterers)
     return (rf * depth_gain(scan.sample_depths)[:, None]).astype(np.float32)
+
+
+def with_depth_gain(scan: Scan, rf: NDArray) -> NDArray[np.float32]:
+    """`rf`, as an engine gives it for `scan`, scaled so that plain speckle has an RMS of 1."""
+    gain = depth_gain if is_benchmark(scan) else speckle_of(scan).gain
+    return (rf * gain(scan.sample_depths)[:, None]).astype(np.float32)
 
 
 def with_excitation(frame: NDArray, centre: float, bandwidth: float) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""The benchmark's phantoms. Each is a function of its random stream alone."""
+"""Phantoms. Each is a function of its random stream and its scan, by default the benchmark's."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -11,8 +11,10 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 from PIL import Image
 
-from usbench.simulation.calibration import point_peak
+from usbench.simulation.scan import Scan
 from usbench.simulation.scatterers import Scatterers
+from usbench.simulation.speckle import speckle_of
+from usbench.simulation.stages import BENCHMARK_STAGE, Stage, stage_of
 from usbench.ultrasound.geometry import Cyst, Pair, Point
 
 OUTLINE_FOLDER = Path(__file__).with_name("outlines")
@@ -21,16 +23,10 @@ PHOTOGRAPHS = {
     "evaluation": ("chelsea", "gravel", "microaneurysms"),
 }
 
-SPECKLE_SCATTERERS = 300_000
-VOLUME = ((-19e-3, -2e-3, 5e-3), (19e-3, 2e-3, 55e-3))
-
-# Recorded cysts and their backgrounds stay inside these limits, where the gain follows depth.
-_IMAGED_X = 14e-3
-_IMAGED_Z = (7e-3, 53e-3)
 # A background is plain speckle this far past its rim, since the beam is about 1 mm wide.
 CLEARANCE = 1.5e-3
 
-_ROW_DEPTHS = np.linspace(8e-3, 52e-3, 12)
+_ROWS = 12
 # Far enough apart that the skirt of a bright point does not hide a faint neighbour.
 _COLUMNS = np.linspace(-11.4e-3, 11.4e-3, 4)
 _PAIR_SPACINGS = np.geomspace(0.42e-3, 0.21e-3, len(_COLUMNS))
@@ -46,45 +42,71 @@ class Phantom:
     pairs: tuple[Pair, ...] = ()
 
 
-def uniform_phantom(stream: RandomState, count: int = SPECKLE_SCATTERERS) -> Phantom:
-    """Plain speckle: uniform positions and Rayleigh amplitudes."""
-    low, high = np.array(VOLUME)
-    positions = low + (high - low) * stream.random_sample((count, 3))
-    return Phantom(Scatterers(positions, stream.rayleigh(size=count)))
+def uniform_phantom(
+    stream: RandomState, count: int | None = None, scan: Scan | None = None
+) -> Phantom:
+    """Plain speckle in the field of `scan`: `count` scatterers, or enough to develop it."""
+    stage = stage_of(scan)
+    count = stage.scatterers if count is None else count
+    low, high = np.array(stage.volume)
+    fractions = stream.random_sample((count, 3))
+    positions = low + (high - low) * fractions
+    if scan is None or stage is BENCHMARK_STAGE:
+        return Phantom(Scatterers(positions, stream.rayleigh(size=count)))
+    positions[:, 2], strengths = speckle_of(scan).scatter(fractions[:, 2])
+    # Equal strengths develop speckle with half as many, and a mean of 0 gives edges no echo.
+    return Phantom(Scatterers(positions, strengths * stream.choice((-1, 1), count)))
 
 
-def speckle_phantom(stream: RandomState, photographs: Literal["training", "evaluation"]) -> Phantom:
-    """Regions outlined by a photograph, one or two recorded dark cysts, and a few other discs."""
-    speckle = uniform_phantom(stream).scatterers
+def speckle_phantom(
+    stream: RandomState, photographs: Literal["training", "evaluation"], scan: Scan | None = None
+) -> Phantom:
+    """Regions outlined by a photograph, one or two recorded dark cysts, and a few other discs.
+
+    `photographs` names the set that the outlines come from. The phantom fills the field of `scan`.
+    """
+    speckle, stage = uniform_phantom(stream, scan=scan).scatterers, stage_of(scan)
+    clearance = CLEARANCE * stage.size
     x, _, z = np.ascontiguousarray(speckle.positions.T)
     names = PHOTOGRAPHS[photographs]
-    regions = _place_outlines(stream, _outlines(names[stream.randint(len(names))]), x, z)
+    outlines = _outlines(names[stream.randint(len(names))])
+    regions = _place_outlines(stream, outlines, x / stage.size, z / stage.size)
     region_factors = np.array([_contrast(stream) for _ in range(256)])
     region_factors[0] = 1
 
-    cysts = _place_cysts(stream, x, z, is_plain=region_factors[regions] == 1)
+    cysts = _place_cysts(stream, stage, x, z, is_plain=region_factors[regions] == 1)
     # Whole regions give way to a background, because a round hole would show where it is.
     for cyst in cysts:
-        region_factors[regions[_in_background(x, z, cyst)]] = 1
+        region_factors[regions[_in_background(x, z, cyst, clearance)]] = 1
     factors = region_factors[regions]
 
+    (left, right), (top, bottom) = stage.imaged_sides, stage.imaged_depths
     for _ in range(stream.randint(4)):
-        disc = stream.uniform((-_IMAGED_X, _IMAGED_Z[0], 1e-3), (_IMAGED_X, _IMAGED_Z[1], 4e-3))
-        if not any(_touches(cyst, *disc) for cyst in cysts):
+        disc = stream.uniform((left, top, 1e-3 * stage.size), (right, bottom, 4e-3 * stage.size))
+        if not any(_touches(cyst, clearance, *disc) for cyst in cysts):
             factors[_in_disc(x, z, *disc)] = _contrast(stream)
     for cyst in cysts:
         factors[_in_disc(x, z, cyst.x, cyst.z, cyst.radius)] = _contrast(stream, dark=True)
     return Phantom(Scatterers(speckle.positions, speckle.amplitudes * factors), cysts=cysts)
 
 
-def resolution_phantom(stream: RandomState) -> Phantom:
-    """Alternate rows of points and of axial pairs, with peaks 0 to 30 dB above speckle's RMS."""
-    points, pairs = [], []
-    for row, depth in enumerate(_ROW_DEPTHS, start=stream.randint(2)):
-        x = (_COLUMNS + stream.uniform(-0.3e-3, 0.3e-3, len(_COLUMNS))).tolist()
-        z = (depth + stream.uniform(-0.4e-3, 0.4e-3, len(_COLUMNS))).tolist()
+def resolution_phantom(stream: RandomState, scan: Scan | None = None) -> Phantom:
+    """Alternate rows of points and of axial pairs, with peaks 0 to 30 dB above speckle's RMS.
+
+    They fill the field of `scan`.
+    """
+    stage, points, pairs = stage_of(scan), [], []
+    (top, bottom), size = stage.imaged_depths, stage.size
+    stretch = np.ptp(stage.imaged_sides) / np.ptp(BENCHMARK_STAGE.imaged_sides)
+    columns = np.mean(stage.imaged_sides) + stretch * _COLUMNS
+    rows = np.linspace(top + 1e-3 * size, bottom - 1e-3 * size, _ROWS)
+    for row, depth in enumerate(rows, start=stream.randint(2)):
+        x = (columns + size * stream.uniform(-0.3e-3, 0.3e-3, len(columns))).tolist()
+        z = (depth + size * stream.uniform(-0.4e-3, 0.4e-3, len(columns))).tolist()
         if row % 2:
-            spacings = _PAIR_SPACINGS * stream.uniform(0.88, 1.12, len(_COLUMNS))
+            spacings = (
+                stage.wavelengths * _PAIR_SPACINGS * stream.uniform(0.88, 1.12, len(_COLUMNS))
+            )
             pairs += list(map(Pair, x, z, spacings[:: stream.choice((1, -1))].tolist()))
         else:
             points += list(map(Point, x, z))
@@ -93,7 +115,7 @@ def resolution_phantom(stream: RandomState) -> Phantom:
         + [(x, 0, z + side * spacing / 2) for x, z, spacing in pairs for side in (-1, 1)]
     )
     decibels = np.concatenate([_levels(stream, len(points)), _levels(stream, len(pairs)).repeat(2)])
-    amplitudes = 10 ** (decibels / 20) / point_peak(positions[:, 2])
+    amplitudes = 10 ** (decibels / 20) / stage.point_level(positions[:, 2])
     return Phantom(Scatterers(positions, amplitudes), points=tuple(points), pairs=tuple(pairs))
 
 
@@ -129,24 +151,28 @@ def _place_outlines(stream: RandomState, outlines: NDArray, x: NDArray, z: NDArr
 
 
 def _place_cysts(
-    stream: RandomState, x: NDArray, z: NDArray, is_plain: NDArray
+    stream: RandomState, stage: Stage, x: NDArray, z: NDArray, is_plain: NDArray
 ) -> tuple[Cyst, ...]:
     """One cyst anywhere, or one in each half of the depth, where they disturb the regions least."""
-    edges = np.linspace(*_IMAGED_Z, stream.randint(2, 4))
+    edges = np.linspace(*stage.imaged_depths, stream.randint(2, 4))
+    clearance = CLEARANCE * stage.size
     # A few thousand scatterers are enough to compare places.
     x, z = (values[:5000][~is_plain[:5000]] for values in (x, z))
     cysts = []
     for top, bottom in pairwise(edges):
-        radius = stream.uniform(2.5e-3, 4.5e-3)
-        candidates = [_random_cyst(stream, radius, top, bottom) for _ in range(24)]
-        cysts.append(min(candidates, key=lambda cyst: _in_background(x, z, cyst).sum()))
+        radius = stage.size * stream.uniform(2.5e-3, 4.5e-3)
+        candidates = [_random_cyst(stream, stage, radius, top, bottom) for _ in range(24)]
+        cysts.append(min(candidates, key=lambda cyst: _in_background(x, z, cyst, clearance).sum()))
     return tuple(cysts)
 
 
-def _random_cyst(stream: RandomState, radius: float, top: float, bottom: float) -> Cyst:
-    z = stream.uniform(top + radius + CLEARANCE / 2, bottom - radius - CLEARANCE / 2)
-    limit, gap = _IMAGED_X - radius, 2 * radius + CLEARANCE
-    left, right = sorted(stream.uniform(-limit, limit - gap, 2).tolist())
+def _random_cyst(
+    stream: RandomState, stage: Stage, radius: float, top: float, bottom: float
+) -> Cyst:
+    clearance, (first, last) = CLEARANCE * stage.size, stage.imaged_sides
+    z = stream.uniform(top + radius + clearance / 2, bottom - radius - clearance / 2)
+    gap = 2 * radius + clearance
+    left, right = sorted(stream.uniform(first + radius, last - radius - gap, 2).tolist())
     x, background_x = (left, right + gap)[:: stream.choice((1, -1))]
     return Cyst(x, z, radius, background_x)
 
@@ -155,10 +181,10 @@ def _in_disc(x: NDArray, z: NDArray, centre_x: float, centre_z: float, radius: f
     return (x - centre_x) ** 2 + (z - centre_z) ** 2 <= radius**2
 
 
-def _in_background(x: NDArray, z: NDArray, cyst: Cyst) -> NDArray:
-    return _in_disc(x, z, cyst.background_x, cyst.z, cyst.radius + CLEARANCE)
+def _in_background(x: NDArray, z: NDArray, cyst: Cyst, clearance: float) -> NDArray:
+    return _in_disc(x, z, cyst.background_x, cyst.z, cyst.radius + clearance)
 
 
-def _touches(cyst: Cyst, x: float, z: float, radius: float) -> bool:
+def _touches(cyst: Cyst, clearance: float, x: float, z: float, radius: float) -> bool:
     nearest = min(np.hypot(x - centre, z - cyst.z) for centre in (cyst.x, cyst.background_x))
-    return nearest < radius + cyst.radius + CLEARANCE
+    return nearest < radius + cyst.radius + clearance

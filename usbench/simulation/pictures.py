@@ -1,13 +1,14 @@
 """B-mode pictures of RF frames."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
 
-from usbench.simulation.scan import benchmark_scan
-from usbench.ultrasound.envelope import analytic_signal, log_compress
+from usbench.simulation.frames import with_depth_gain
+from usbench.simulation.scan import Scan, benchmark_scan
+from usbench.ultrasound.envelope import BMODE_RANGE_DB, analytic_signal, log_compress
 from usbench.ultrasound.geometry import Grid
 from usbench.ultrasound.grey import WHITE
 
@@ -61,6 +62,24 @@ def bmode_extent(shape: tuple[int, ...], grid: Grid | None) -> tuple[float, floa
     return left, right, bottom, top
 
 
+def save_bmode(file: BinaryIO, kind: str, scan: Scan, rf: NDArray, lines: slice) -> None:
+    """Write a figure of `rf`, which an engine gave for these `lines`. `kind` is its format."""
+    from matplotlib.figure import Figure
+
+    order = np.argsort(scan.line_positions[lines])
+    grid = Grid(scan.sample_depths, scan.line_positions[lines][order])
+    # Amplitudes may be on any scale, and the gain is far from 1.
+    frame = with_depth_gain(scan, rf[:, order] / (np.abs(rf).max() or 1)).astype(np.float64)
+    figure = Figure(figsize=(7, 7), layout="compressed")
+    image = draw_bmode(figure.subplots(), frame / (np.abs(frame).max() or 1), grid=grid)
+    bar = figure.colorbar(image, label="dB")
+    bar.set_ticks(
+        np.linspace(0, WHITE, 4).tolist(),
+        labels=[f"{n:.0f}" for n in np.linspace(-BMODE_RANGE_DB, 0, 4)],
+    )
+    figure.savefig(file, format=kind, dpi=150, bbox_inches="tight")
+
+
 def _raster(shape: tuple[int, ...], grid: Grid | None) -> _Raster:
     scan, (samples, lines) = benchmark_scan(), shape
     if grid is None and shape == (scan.samples, scan.lines.count):
@@ -68,7 +87,7 @@ def _raster(shape: tuple[int, ...], grid: Grid | None) -> _Raster:
         pixel, (top, bottom) = BENCHMARK_PIXEL, BENCHMARK_DEPTHS
     else:
         grid = grid or Grid(
-            np.arange(samples) * scan.sample_spacing,
+            np.arange(samples, dtype=np.float64) * scan.sample_spacing,
             (np.arange(lines) - (lines - 1) / 2) * scan.lines.spacing,
         )
         step = np.ptp(grid.depths) / (samples - 1) if samples > 1 else scan.sample_spacing

@@ -80,3 +80,14 @@ def two_way_pulse(excitation: Pulse, impulse_response: Pulse, rate: float) -> Wa
     drive, response = excitation.sampled(rate), impulse_response.sampled(rate)
     samples = np.convolve(np.convolve(response.samples, response.samples), drive.samples)
     return Waveform(samples / rate**2, drive.start + 2 * response.start)
+
+
+def highest_frequency(pulse: Waveform, decay: float, share: float) -> float:
+    """The frequency, in cycles a sample, that has only `share` of the pulse's energy above it.
+
+    The spectrum is first multiplied by exp(−`decay` · frequency).
+    """
+    length = 16 * len(pulse.samples)
+    frequencies = np.fft.rfftfreq(length)
+    power = np.abs(np.fft.rfft(pulse.samples, length) * np.exp(-decay * frequencies)) ** 2
+    return float(frequencies[np.searchsorted(np.cumsum(power), (1 - share) * power.sum())])

@@ -1,5 +1,6 @@
 """A probe and how it is fired, as data. `docs/simulator.md` describes every key."""
 
+import math
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +16,7 @@ from usbench.simulation.units import check_frequency, check_length, check_range
 from usbench.ultrasound.geometry import Grid
 
 PRESET_FOLDER = Path(__file__).with_name("presets")
-PRESETS = ("wide", "narrow", "field-ii-cyst")
+PRESETS = ("wide", "narrow", "linear-128", "field-ii-cyst")
 
 MAX_SAMPLES = 65_536
 MAX_LINES = 4_096
@@ -59,7 +60,8 @@ class Aperture(Settings, frozen=True):
         if self.focus == ():
             raise ValueError('focus is an empty list; give a depth, a list of them or "dynamic"')
         for depth in self.foci:
-            check_length("focus", depth, 1e-4, 1)
+            if depth != math.inf:
+                check_length("focus", depth, 1e-4, 1)
         for distance in self.zone_starts:
             check_length("zone_starts", distance, 0, 1)
         if len(self.zone_starts) != max(len(self.foci) - 1, 0):
@@ -89,10 +91,10 @@ class Lines(Settings, frozen=True):
 
 
 class FastSettings(Settings, frozen=True):
-    """The volume that the fast engine tabulates, and how finely."""
+    """The volume that the fast engine tabulates, and the sizes of its sliding tables."""
 
-    depths: tuple[float, float] = (5e-3, 55e-3)
-    half_thickness: float = 2e-3
+    depths: tuple[float, float] | None = None
+    half_thickness: float | None = None
     reach: float = 6.9e-3
     lead: float = 1.2e-3
     tail: float = 3e-3
@@ -103,10 +105,12 @@ class FastSettings(Settings, frozen=True):
     columns_per_line: int = 2
 
     def __post_init__(self) -> None:
-        check_length("the first of depths", self.depths[0], 1e-4, 0.5)
-        check_length("the second of depths", self.depths[1], 1.01 * self.depths[0], 0.5)
+        if self.depths:
+            check_length("the first of depths", self.depths[0], 1e-4, 0.5)
+            check_length("the second of depths", self.depths[1], 1.01 * self.depths[0], 0.5)
         for name in ("half_thickness", "reach", "lead", "tail"):
-            check_length(name, getattr(self, name), 1e-5, 0.05)
+            if getattr(self, name) is not None:
+                check_length(name, getattr(self, name), 1e-5, 0.05)
         check_range("slabs", self.slabs, 1, 256)
         check_range("depth_nodes", self.depth_nodes, 2, 32)
         check_range("elevation_nodes", self.elevation_nodes, 2, 32)
@@ -124,6 +128,7 @@ class Scan(Settings, frozen=True):
     receive: Aperture
     lines: Lines
     oversampling: int = 8
+    attenuation_db_cm_mhz: float = 0.0
     fast: FastSettings = FastSettings()
 
     def __post_init__(self) -> None:
@@ -132,6 +137,8 @@ class Scan(Settings, frozen=True):
         check_range("samples", self.samples, 1, MAX_SAMPLES)
         check_range("samples × lines.count", self.samples * self.lines.count, 1, MAX_FRAME_VALUES)
         check_range("oversampling", self.oversampling, 1, 64)
+        hint = "; it is in dB/cm/MHz, and about 0.5 in soft tissue"
+        check_range("attenuation_db_cm_mhz", self.attenuation_db_cm_mhz, 0, 5, hint)
         check_frequency("sampling_rate × oversampling", self.internal_rate)
         check_range("transmit.elements", self.transmit.elements, 1, self.probe.elements)
         check_range("receive.elements", self.receive.elements, 1, self.probe.elements)
@@ -158,6 +165,28 @@ class Scan(Settings, frozen=True):
         """No two points of an active aperture are farther apart than this."""
         elements = max(self.transmit.elements, self.receive.elements)
         return elements * self.probe.pitch + self.probe.height
+
+    @property
+    def wavelength(self) -> float:
+        return self.sound_speed / self.excitation.frequency
+
+    @property
+    def attenuation(self) -> float:
+        """In nepers for each metre of path and each hertz."""
+        return self.attenuation_db_cm_mhz * math.log(10) / 20 / (1e-2 * 1e6)
+
+    @property
+    def deepest_heard(self) -> float:
+        """The echo of a deeper scatterer begins after the last sample."""
+        probe, last = self.probe, self.samples * self.sample_spacing
+        pulse = self.excitation.duration + 2 * probe.impulse_response.duration
+        # Focusing fires the outer elements early, and a lens brings their ends forward.
+        early = 0.0
+        for aperture in (self.transmit, self.receive):
+            half, focus = aperture.elements * probe.pitch / 2, min(aperture.foci, default=last)
+            early += half**2 / (math.hypot(half, focus) + focus) + probe.pitch
+            early += probe.height**2 / (4 * probe.lens_focus) if probe.lens_focus else 0
+        return last + early / 2 + pulse * self.sound_speed / 4
 
     @property
     def internal_rate(self) -> float:
@@ -190,14 +219,23 @@ class Scan(Settings, frozen=True):
 
 def load_scan(name: str | Path) -> Scan:
     """A preset by name, or a TOML file."""
+    return read_settings(scan_path(name), Scan)
+
+
+def scan_path(name: str | Path) -> Path:
     if name in PRESETS:
-        return read_settings(PRESET_FOLDER / f"{name}.toml", Scan)
+        return PRESET_FOLDER / f"{name}.toml"
     path = Path(name)
     if not path.suffix and not path.exists():
         raise UsbenchError(f"{unknown('scan', str(name), PRESETS)} Or give a TOML file.")
-    return read_settings(path, Scan)
+    return path
 
 
 @cache
 def benchmark_scan() -> Scan:
     return load_scan("wide")
+
+
+@cache
+def is_benchmark(scan: Scan) -> bool:
+    return scan in (benchmark_scan(), load_scan("narrow"))

@@ -8,9 +8,7 @@ import numpy as np
 
 from usbench.formats.variables import Header, read_mat, read_npz
 from usbench.plumbing.errors import UsbenchError, some
-from usbench.simulation.scatterers import Scatterers
-
-MAX_SCATTERERS = 20_000_000
+from usbench.simulation.scatterers import MAX_SCATTERERS, Scatterers
 
 # Ours, then those of Field II's examples.
 _NAMES = (("positions", "amplitudes"), ("phantom_positions", "phantom_amplitudes"))

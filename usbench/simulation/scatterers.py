@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 FARTHEST = 1.0
+MAX_SCATTERERS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)

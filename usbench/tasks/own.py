@@ -12,7 +12,9 @@ from usbench.plumbing.files import WINDOWS_DEVICES, home
 from usbench.signals import Signal
 from usbench.tasks import rf, zoom
 from usbench.tasks.kept_targets import Kept, KeptTargets
+from usbench.tasks.own_scan import scan_task
 from usbench.tasks.task import About, Task
+from usbench.ultrasound.geometry import Shape
 
 FORMAT_VERSION = 1
 OWN_TASKS = "own-tasks"
@@ -73,7 +75,17 @@ class OwnFrames(Declaration, frozen=True, tag="rf"):
         return replace(task, sampler_defaults={"samples": samples, "lines": lines})
 
 
-_Kinds = OwnImages | OwnFrames
+class OwnScan(Declaration, frozen=True, tag="scan"):
+    scan: str
+    """The text of its scan file."""
+    shape: Shape
+    counts: dict[str, int]
+
+    def task(self, name: str, folder: Path) -> Task:
+        return scan_task(name, self.scan, self.shape, self.counts, self.fingerprint)
+
+
+_Kinds = OwnImages | OwnFrames | OwnScan
 
 
 class _Versioned(msgspec.Struct):

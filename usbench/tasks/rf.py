@@ -15,6 +15,7 @@ from usbench.plumbing.settings import Fraction, Settings
 from usbench.signals import Signal
 from usbench.tasks.targets import Condition, Details, Targets
 from usbench.tasks.task import About, Metric, Task
+from usbench.ultrasound.geometry import Grid
 
 FRAME_SHAPE = (1536, 128)
 
@@ -124,12 +125,15 @@ def measure_frame(prediction: NDArray, target: NDArray, details: Details) -> dic
     return frame_metrics(prediction, target)
 
 
-def measure_speckle(prediction: NDArray, target: NDArray, details: Details) -> dict[str, float]:
+def measure_speckle(
+    prediction: NDArray, target: NDArray, details: Details, grid: Grid | None = None
+) -> dict[str, float]:
     from usbench.metrics.cysts import cyst_metrics
     from usbench.metrics.rf import frame_metrics
     from usbench.simulation import benchmark_grid
 
-    ours, own = (cyst_metrics(f, details["cysts"], benchmark_grid()) for f in (prediction, target))
+    grid = grid or benchmark_grid()
+    ours, own = (cyst_metrics(f, details["cysts"], grid) for f in (prediction, target))
     return frame_metrics(prediction, target) | ours | _of_target(own)
 
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 from numpy.typing import NDArray
 
 from usbench.tasks.projected import Projected
-from usbench.tasks.targets import LITE_SUFFIX, Details, Reader, Target
+from usbench.tasks.targets import LITE_SUFFIX, Details, Reader, Target, Targets
 from usbench.ultrasound.geometry import Shape
 
 if TYPE_CHECKING:
     from usbench.simulation import Scan
 
 
-@dataclass(frozen=True)
-class Simulated(Projected):
-    shareable = generated = True
+@dataclass(frozen=True, kw_only=True)
+class Seeded(Targets):
+    generated = True
 
     prefix: str
     counts: Mapping[str, int]
@@ -26,7 +26,6 @@ class Simulated(Projected):
     shape: Shape
     simulate: Callable[[str, int], tuple[NDArray, Details]]
     """A target and its details, from its split and number."""
-    checks: Path
     load_scan: Callable[[], "Scan"] | None = None
     """Gives the scan of RF targets. The simulator is imported only when that is asked for."""
 
@@ -46,3 +45,12 @@ class Simulated(Projected):
 
     def scan(self) -> "Scan | None":
         return self.load_scan() if self.load_scan else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simulated(Seeded, Projected):
+    """The benchmark's own, which are the same for everybody."""
+
+    shareable = True
+
+    checks: Path
