@@ -16,7 +16,6 @@ import usbench
 from support import cli
 from usbench.plumbing.errors import UsbenchError
 from usbench.randomness import stream
-from usbench.scoring.results import read_result
 from usbench.simulation import (
     Scatterers,
     fast,
@@ -189,6 +188,11 @@ def test_tables_that_miss_are_refined_or_refused(small, monkeypatch, capsys):
     assert "Refining" in capsys.readouterr().err
 
 
+def test_a_scan_that_would_take_too_long_to_tabulate_is_refused_at_once(small):
+    with pytest.raises(UsbenchError, match=r"depth in wavelengths is 1,2\d\d.*--engine exact"):
+        fast.fast_engine(replace(small, samples=10_000))
+
+
 def test_tables_are_read_back_unchanged(small, monkeypatch):
     echo = point(3e-3, 0, 7e-3)
     first = simulate_fast(small, echo)
@@ -278,9 +282,7 @@ def test_from_a_scan_file_to_a_task_training_and_a_score(small_file, tmp_path):
         pair = next(iter(usbench.training_pairs("my-probe", seed=0)))
         assert pair["input"].shape == pair["target"].shape == (1, 512, 48)
         cli("train-baseline", "swift-rf", "--task", "my-probe", "--steps", 2, "--out", "run")
-        cli("evaluate", "swift-rf", "my-probe", "--weights", "run", "--out", "result.json")
-        result = read_result(Path("result.json"))
-        assert result.task == "my-probe"
+        result = usbench.evaluate("swift-rf", "my-probe", "test", weights="run")
         untouched = usbench.evaluate("identity", "my-probe", "test").samples
         # Measured on the scan's own grid, cysts are dark and their backgrounds are speckle.
         assert untouched.values(["snr30"], "target_gcnr").min() > 0.5

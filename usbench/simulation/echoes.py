@@ -198,11 +198,9 @@ def _apodisation(focusing: Focusing, element: float, z: float) -> float:
 
 
 @_compiled
-def _delay(focusing: Focusing, element: float, z: float, zone: int) -> float:
-    focus = focusing.foci[zone] if len(focusing.foci) else z
-    if focus == math.inf:
-        return 0.0
-    return focus - math.sqrt((element - focusing.line) ** 2 + focus**2)
+def _delay(offset_squared: float, focus: float) -> float:
+    """Of an element this far aside from the line. An infinite focus is a plane wave."""
+    return 0.0 if focus == math.inf else focus - math.sqrt(offset_squared + focus**2)
 
 
 @_compiled
@@ -211,9 +209,10 @@ def firing(focusing: Focusing, elements: Floats, depths: Floats) -> tuple[Floats
     weights = np.empty((len(depths), len(elements)))
     delays = np.empty_like(weights)
     for i, z in enumerate(depths):
+        focus = focusing.foci[0] if len(focusing.foci) else z
         for j, element in enumerate(elements):
             weights[i, j] = _apodisation(focusing, element, z)
-            delays[i, j] = _delay(focusing, element, z, 0)
+            delays[i, j] = _delay((element - focusing.line) ** 2, focus)
     return weights, delays
 
 
@@ -247,6 +246,7 @@ def _trapezoids(
 ) -> int:
     """Fill the rows of `out` with each active rectangle's arrival, two side lengths and area."""
     arrivals, across, along, areas = out[0], out[1], out[2], out[3]
+    focus = focusing.foci[0] if len(focusing.foci) else z
     nearest = max(surface.width, surface.height) / 2
     correction = 1 / 24 if surface.curvature_correction else 0.0
     count = 0
@@ -255,7 +255,8 @@ def _trapezoids(
         if not weight:
             continue
         area = weight * surface.width * surface.height / (2 * math.pi)
-        first_delay = _delay(focusing, element, z, 0)
+        offset_squared = (element - focusing.line) ** 2
+        first_delay = _delay(offset_squared, focus)
         for i in range(len(surface.x)):
             dx, dy, dz = x - element - surface.x[i], y - surface.y[i], z - surface.z[i]
             distance = max(math.sqrt(dx * dx + dy * dy + dz * dz), nearest)
@@ -273,7 +274,7 @@ def _trapezoids(
             while zone < len(focusing.zone_starts) and distance >= focusing.zone_starts[zone]:
                 zone += 1
             if zone:
-                delay = _delay(focusing, element, z, zone)
+                delay = _delay(offset_squared, focusing.foci[zone])
             arrivals[count] = distance + extra_path + delay
             across[count] = max(surface.width * abs(sideways), SHORTEST_SIDE)
             along[count] = max(surface.height * abs(upwards), SHORTEST_SIDE)

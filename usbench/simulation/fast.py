@@ -15,6 +15,7 @@ from usbench.simulation.beam_plans import beam_depths, beam_half_width
 from usbench.simulation.beam_slabs import BeamEchoes, BeamSlab
 from usbench.simulation.beam_tables import tabulate_slab
 from usbench.simulation.field import field_of
+from usbench.simulation.line_spectra import distinct_lines
 from usbench.simulation.lobe_rings import LobeRing, ring_echoes
 from usbench.simulation.lobe_tables import lobe_ranges, tabulate_ring
 from usbench.simulation.scan import FastSettings, Scan, is_benchmark
@@ -77,10 +78,7 @@ def _line_engine(scan: Scan, arrays: Arrays) -> SlabEngine:
 
 
 def _checked_tables(scan: Scan) -> Arrays:
-    if scan.transmit.zone_starts or scan.receive.zone_starts:
-        raise UsbenchError(
-            f"The fast engine cannot follow the jumps between focal zones. {_USE_EXACT}"
-        )
+    _require_tabulable(scan)
     # The slabs already fill every core.
     with threadpool_limits(1, "blas"):
         errors = [np.inf]
@@ -98,6 +96,24 @@ def _checked_tables(scan: Scan) -> Arrays:
         f"On this scan the fast engine's error stays at {min(errors):.0f} dB, where it promises "
         f"{PROMISED_ERROR_DB} dB. A higher oversampling may help. {_USE_EXACT}"
     )
+
+
+def _require_tabulable(scan: Scan) -> None:
+    if scan.transmit.zone_starts or scan.receive.zone_starts:
+        raise UsbenchError(
+            f"The fast engine cannot follow the jumps between focal zones. {_USE_EXACT}"
+        )
+    sizes = {
+        "depth in wavelengths": (scan.deepest_heard / scan.wavelength, 1000),
+        "aperture in wavelengths": (scan.aperture_size / scan.wavelength, 400),
+        "number of lines whose responses differ": (len(distinct_lines(scan)[0]), 512),
+    }
+    for name, (size, limit) in sizes.items():
+        if size > limit:
+            raise UsbenchError(
+                f"This scan's {name} is {size:,.0f}, over the fast engine's limit of {limit:,}. "
+                f"{_USE_EXACT}"
+            )
 
 
 def _tables(scan: Scan, share: float) -> Arrays:
