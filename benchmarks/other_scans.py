@@ -68,6 +68,22 @@ def report_error(scan: Scan, some: Scatterers) -> float:
     return float(np.mean(spent))
 
 
+def report_attenuation(scan: Scan) -> None:
+    """Each engine's spectrum of a point, over the exact one without attenuation."""
+    line = slice(scan.lines.count // 2, scan.lines.count // 2 + 1)
+    megahertz = np.fft.rfftfreq(scan.samples, 1e6 / scan.sampling_rate)
+    runs = [(simulate_exact, replace(scan, attenuation_db_cm_mhz=0.0))]
+    runs += [(simulate_exact, scan), (simulate_fast, scan)]
+    for depth in (10e-3, 25e-3, 40e-3):
+        point = Scatterers(np.array([[scan.line_positions[line][0], 0, depth]]), np.ones(1))
+        lossless, *lossy = (
+            20 * np.log10(np.abs(np.fft.rfft(run(each, point, line)[:, 0]))) for run, each in runs
+        )
+        expected = lossless - scan.attenuation_db_cm_mhz * megahertz * 2 * depth * 100
+        exact, fast = np.abs(lossy - expected)[:, expected >= expected.max() - 20].max(axis=1)
+        print(f"  off the closed form at {depth:g} m: exact {exact:.3f} dB, fast {fast:.3f} dB")
+
+
 def report(name: str) -> None:
     scan = SCANS[name]
     with peak_memory() as peak:
@@ -89,6 +105,8 @@ def report(name: str) -> None:
     amplitude = np.abs(hilbert(with_depth_gain(scan, rf), axis=0))[:, inner]
     print("  speckle SNR:", *(f"{b.mean() / b.std():.2f}" for b in bands(scan, amplitude)))
     print("  RMS after gain:", *(f"{np.mean(b**2 / 2) ** 0.5:.2f}" for b in bands(scan, amplitude)))
+    if scan.attenuation:
+        report_attenuation(scan)
 
 
 def main() -> None:

@@ -36,8 +36,8 @@ from usbench.simulation.truncation import (
 )
 
 _RANGE_RATIO = 1.25
-_NODES = (5, 16)
-"""In range and in elevation."""
+_NODES, _NEAR_NODES = (5, 16), (9, 28)
+"""In range and in elevation. Within half an aperture of the probe, echoes change faster."""
 _TRIAL_ANGLES = 48
 _LOOSEST_SHARE = 0.05
 _SAMPLES_A_CYCLE = 16
@@ -76,13 +76,9 @@ def tabulate_ring(
     band = needed_band(trial, 1, share / 2) * (len(fine) - 2 * MARGIN - 2)
     angles = angles_of(math.ceil(band / USABLE_BAND))
 
-    # A few angles, chosen by their energy, stand for all.
-    by_angle = energy(trial, axis=1)
-    picks = np.searchsorted(
-        np.cumsum(by_angle), (np.arange(_TRIAL_ANGLES) + 0.5) / _TRIAL_ANGLES * by_angle.sum()
-    )
-    some, factors = fine[picks], by_angle[picks, None] ** -0.5
-    y, radii = table_nodes(ranges, field_of(scan).half_thickness, *_NODES)
+    some, factors = _telling_angles(fine, energy(trial, axis=1))
+    nodes = _NEAR_NODES if ranges[0] < scan.aperture_size / 2 else _NODES
+    y, radii = table_nodes(ranges, field_of(scan).half_thickness, *nodes)
     at_nodes = np.hstack(
         [
             (echoes(line, y, radii, some) * factors).reshape(len(y), -1)
@@ -94,21 +90,11 @@ def tabulate_ring(
     samples = np.array([(echoes.typical(line, some) * factors).ravel() for line in lines])
     tabulated, alike = _representatives(samples, share)
 
-    cells, values = [], []
-    for line in lines[tabulated]:
+    def table(line: float) -> tuple[NDArray, NDArray]:
         kernels = np.tensordot(from_chosen, echoes(line, y[chosen], radii[chosen], angles), 1)
-        spectra = fft.rfft(kernels, period)[:, :, :bins].T
-        # Counted before the blur is undone, which magnifies some cells but not their echoes.
-        loss = share / 2 * energy(spectra, axis=0).sum()
-        spectra = _undo_angular_blur(spectra)
-        energies = np.square(np.abs(spectra)).sum(axis=2)
-        kept = energies >= smallest_kept(energies, loss)
-        cells.append(np.flatnonzero(kept).astype(np.uint32))
-        values.append(
-            (spectra * (gains / blur_spectrum(np.zeros(1)))[:, None, None])[kept].astype(
-                np.complex64
-            )
-        )
+        return _largest_cells(fft.rfft(kernels, period)[:, :, :bins].T, gains, share / 2)
+
+    cells, values = zip(*map(table, lines[tabulated]), strict=True)
     return LobeRing(
         *ranges,
         half_width=half_width,
@@ -117,7 +103,7 @@ def tabulate_ring(
         period=period,
         map_period=map_period,
         scale=echoes.scale,
-        weights=weight_table(weights.reshape(*_NODES, -1)),
+        weights=weight_table(weights.reshape(*nodes, -1)),
         tables=alike[kinds],
         table_starts=np.cumsum([0, *map(len, cells)]),
         cells=np.concatenate(cells),
@@ -167,6 +153,13 @@ class _Echoes:
         return np.stack(np.broadcast_arrays(*parts), axis=-1).reshape(-1, 3)
 
 
+def _telling_angles(angles: NDArray, energies: NDArray) -> tuple[NDArray, NDArray]:
+    """A few, chosen by their energy, and the factors with which their echoes stand for all."""
+    quantiles = (np.arange(_TRIAL_ANGLES) + 0.5) / _TRIAL_ANGLES
+    picks = np.searchsorted(np.cumsum(energies), quantiles * energies.sum())
+    return angles[picks], energies[picks, None] ** -0.5
+
+
 def _representatives(samples: NDArray, share: float) -> tuple[list[int], NDArray]:
     """A few rows that all are near to, and which of those few is nearest to each."""
     gram = samples @ samples.T
@@ -177,6 +170,17 @@ def _representatives(samples: NDArray, share: float) -> tuple[list[int], NDArray
         chosen.append(int(np.argmax((near & left).sum(axis=1))))
         left &= ~near[chosen[-1]]
     return chosen, distances[chosen].argmin(axis=0)
+
+
+def _largest_cells(spectra: NDArray, gains: NDArray, share: float) -> tuple[NDArray, NDArray]:
+    """The indices and values of the cells of `spectra` (bins × angles × rank) that matter."""
+    # Counted before the blur is undone, which magnifies some cells but not their echoes.
+    loss = share * energy(spectra, axis=0).sum()
+    spectra = _undo_angular_blur(spectra)
+    energies = np.square(np.abs(spectra)).sum(axis=2)
+    kept = energies >= smallest_kept(energies, loss)
+    spectra *= (gains / blur_spectrum(np.zeros(1)))[:, None, None]
+    return np.flatnonzero(kept).astype(np.uint32), spectra[kept].astype(np.complex64)
 
 
 def _undo_angular_blur(spectra: NDArray) -> NDArray:

@@ -16,7 +16,7 @@ from usbench.simulation.scan import Scan
 
 MAX_CACHE_BYTES = 2**31
 # Raise it whenever the same scan would give other tables.
-TABLE_VERSION = 2
+TABLE_VERSION = 3
 _NAME = "point-responses-{}.npz"
 
 Arrays = dict[str, Any]
