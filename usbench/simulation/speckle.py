@@ -14,7 +14,7 @@ from usbench.simulation.field import field_of
 from usbench.simulation.scan import Scan
 from usbench.simulation.threads import threaded_map
 
-SCATTERERS_A_CELL = 9
+SCATTERERS_A_CELL = 14
 """Of equal strength, in the resolution cell of each depth. Fewer give speckle a lower SNR."""
 _DEPTHS, _OFFSETS, _ELEVATIONS = 24, 40, 12
 
