@@ -20,7 +20,7 @@ BICUBIC = (
 
 def test_scoring_a_function(capsys):
     runpy.run_path(str(ROOT / "examples/score_a_function.py"))
-    assert float(re.search(r"x2 +psnr (\S+)", capsys.readouterr().out)[1]) > BICUBIC
+    assert float(re.search(r"x2 .* psnr (\S+)", capsys.readouterr().out)[1]) > BICUBIC
 
 
 def test_training_and_submitting():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from usbench.simulation import Scan
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Seeded(Targets):
     generated = True
 
@@ -26,7 +26,7 @@ class Seeded(Targets):
     shape: Shape
     simulate: Callable[[str, int], tuple[NDArray, Details]]
     """A target and its details, from its split and number."""
-    load_scan: Callable[[], "Scan"] | None = None
+    load_scan: Callable[[], "Scan"] | None = field(default=None, kw_only=True)
     """Gives the scan of RF targets. The simulator is imported only when that is asked for."""
 
     def listing(self, split: str) -> list[Target]:
@@ -47,7 +47,7 @@ class Seeded(Targets):
         return self.load_scan() if self.load_scan else None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Simulated(Seeded, Projected):
     """The benchmark's own, which are the same for everybody."""
 
