@@ -12,6 +12,9 @@ from usbench.metrics import DB_CAP
 _WINDOW = 11
 _WEIGHTS = np.exp(-0.5 * ((np.arange(_WINDOW) - _WINDOW // 2) / 1.5) ** 2)
 _WEIGHTS /= _WEIGHTS.sum()
+_UNBOUNDED = (-math.inf, math.inf)
+
+Bounds = tuple[float, float]
 
 
 class Fidelity(NamedTuple):
@@ -20,8 +23,8 @@ class Fidelity(NamedTuple):
 
 
 def mse(prediction: NDArray, target: NDArray) -> float:
-    x, y = _as_float32(prediction, target)
-    return _squared_errors(x, y, np.ones(x.shape, bool))[0] / x.size
+    x, y = _compiled_types(prediction, target)
+    return _squared_errors(x, y, np.ones(x.shape, bool), _UNBOUNDED)[0] / x.size
 
 
 def psnr(prediction: NDArray, target: NDArray, peak: float) -> float:
@@ -34,20 +37,25 @@ def ssim(prediction: NDArray, target: NDArray, peak: float) -> float:
 
 
 def whole_and_masked(
-    prediction: NDArray, target: NDArray, mask: NDArray[np.bool_], peak: float
+    prediction: NDArray,
+    target: NDArray,
+    mask: NDArray[np.bool_],
+    peak: float,
+    clip: Bounds = _UNBOUNDED,
 ) -> tuple[Fidelity, Fidelity]:
     """`psnr` and `ssim`, and the same over the pixels of `mask`, in one pass.
 
+    The prediction is taken within `clip` as it is read, since a copy costs more than the sums.
     A window counts for the mask if its centre does. If no whole window does, they all count.
     """
     if min(target.shape) < _WINDOW:
         raise ValueError(f"SSIM needs at least {_WINDOW} pixels a side, not {target.shape}")
-    x, y = _as_float32(prediction, target)
+    x, y = _compiled_types(prediction, target)
     mask = np.require(mask, bool, ("C", "W"))
     margin = _WINDOW // 2
     centres = mask[margin:-margin, margin:-margin].copy()
-    error, masked_error = _squared_errors(x, y, mask)
-    total, masked_total = _summed_ssim(x, y, centres, (0.01 * peak) ** 2, (0.03 * peak) ** 2)
+    error, masked_error = _squared_errors(x, y, mask, clip)
+    total, masked_total = _summed_ssim(x, y, centres, clip, (0.01 * peak) ** 2, (0.03 * peak) ** 2)
     whole = Fidelity(_decibels(error / x.size, peak), total / centres.size)
     return whole, Fidelity(
         _decibels(masked_error / np.count_nonzero(mask), peak),
@@ -59,20 +67,20 @@ def _decibels(error: float, peak: float) -> float:
     return min(DB_CAP, 10 * math.log10(peak**2 / error)) if error else DB_CAP
 
 
-def _as_float32(prediction: NDArray, target: NDArray) -> tuple[NDArray, NDArray]:
+def _compiled_types(prediction: NDArray, target: NDArray) -> tuple[NDArray, NDArray]:
     if prediction.shape != target.shape or target.ndim != 2:
         raise ValueError(f"need 2-D arrays of one shape, not {prediction.shape}, {target.shape}")
     # Writable, because numba compiles read-only arrays as another type.
-    x, y = (np.require(array, np.float32, ("C", "W")) for array in (prediction, target))
-    return x, y
+    kind = np.uint8 if target.dtype == np.uint8 else np.float32
+    return np.require(prediction, np.float32, ("C", "W")), np.require(target, kind, ("C", "W"))
 
 
 @numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
-def _squared_errors(x: NDArray, y: NDArray, mask: NDArray) -> tuple[float, float]:
+def _squared_errors(x: NDArray, y: NDArray, mask: NDArray, clip: Bounds) -> tuple[float, float]:
     x, y, mask = x.ravel(), y.ravel(), mask.ravel()
     total = masked = 0.0
     for i in range(x.size):
-        square = (np.float64(x[i]) - np.float64(y[i])) ** 2
+        square = (min(max(np.float64(x[i]), clip[0]), clip[1]) - np.float64(y[i])) ** 2
         total += square
         masked += square * mask[i]
     return total, masked
@@ -80,7 +88,7 @@ def _squared_errors(x: NDArray, y: NDArray, mask: NDArray) -> tuple[float, float
 
 @numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 def _summed_ssim(
-    x: NDArray, y: NDArray, centres: NDArray, c1: float, c2: float
+    x: NDArray, y: NDArray, centres: NDArray, clip: Bounds, c1: float, c2: float
 ) -> tuple[float, float]:
     height, width = x.shape
     inner = width - _WINDOW + 1
@@ -92,7 +100,7 @@ def _summed_ssim(
     total = masked = 0.0
     for row in range(height):
         for i in range(width):
-            a, b = np.float64(x[row, i]), np.float64(y[row, i])
+            a, b = min(max(np.float64(x[row, i]), clip[0]), clip[1]), np.float64(y[row, i])
             moments[0, i], moments[1, i] = a, b
             moments[2, i], moments[3, i] = a * a + b * b, a * b
         for moment in range(4):

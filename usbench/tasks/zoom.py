@@ -112,7 +112,7 @@ def measure(
     # Importing numba takes longer than listing the tasks may.
     from usbench.metrics.image import whole_and_masked
 
-    whole, masked = whole_and_masked(prediction.clip(0, WHITE), target, mask(target), WHITE)
+    whole, masked = whole_and_masked(prediction, target, mask(target), WHITE, (0.0, float(WHITE)))
     return whole._asdict() | {"tissue_psnr": masked.psnr, "tissue_ssim": masked.ssim}
 
 
