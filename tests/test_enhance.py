@@ -52,7 +52,7 @@ def test_at_scale_one_every_channel_and_bit_comes_back(suffix, channels, top):
 @pytest.mark.parametrize("top", [255, 1023, 65535])
 def test_a_model_sees_0_to_255_at_any_depth(top):
     def model(input, *, shape, condition):
-        assert (input.min(), input.max(), condition) == (0, pytest.approx(255), "x3")
+        assert (input.min(), input.max(), condition) == (0, pytest.approx(255), "x3-blind")
         return nearest(input, shape=shape, condition=condition)
 
     tifffile.imwrite("in.tif", np.array([[0, top]] * 5, np.uint16))

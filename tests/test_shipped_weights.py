@@ -1,4 +1,5 @@
 import hashlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from usbench.tasks import get_task
 from usbench.tasks.image_source import open_source
 from usbench.tasks.public_images import central_crop
 from usbench.tasks.zoom import Zoom
+from usbench.ultrasound.degradation import SHRINKS, Degradation
 
 WEIGHTS = {path.stem: path for path in ROOT.glob("baselines/*/weights/*.safetensors")}
 RESULTS = [read_result(path) for path in sorted(ROOT.glob("leaderboards/*/*/*.json"))]
@@ -45,6 +47,33 @@ def test_swift_zoom_beats_bicubic_on_an_image_at_any_angle(angle, real_data):
         outputs = [model(input.astype("f"), shape=target.shape, condition="x4") for model in models]
         ours, bicubic = (np.square(output.astype(float) - target).mean() for output in outputs)
         assert ours < 0.9 * bicubic
+
+
+@pytest.mark.parametrize("scale", [2, 4])
+@pytest.mark.parametrize(
+    "degrade", [*map(Degradation, SHRINKS), Degradation(noise=5), Degradation(quality=75)], ids=str
+)
+def test_enhance_does_no_harm_however_an_image_was_shrunk(scale, degrade, other_scanners):
+    random, levels = np.random.RandomState(0), {"swift-zoom": 0, "bicubic": 0}
+    Path("small").mkdir()
+    for index, target in enumerate(other_scanners):
+        small = degrade(target, (len(target) // scale,) * 2, random)
+        Image.fromarray(small).save(f"small/{index:02}.png")
+    for method in levels:
+        paths = usbench.enhance("small", method, method=method, scale=scale)
+        errors = np.float32([Image.open(path) for path in paths]) - other_scanners
+        levels[method] = np.log10(np.square(errors).mean((1, 2))).mean()
+    assert levels["swift-zoom"] < levels["bicubic"]
+
+
+@pytest.fixture
+def other_scanners(real_data):
+    targets = get_task("zoom-breast-usg").targets
+    with open_source(real_data / "breast-usg") as opened:
+        images = [
+            opened.grey(targets.image_of(each)) for each in targets.listing("validation")[::5]
+        ]
+    return np.stack([central_crop(image, (160, 160)) for image in images])
 
 
 def test_a_network_without_shipped_weights_says_how_to_get_some(built, monkeypatch):

@@ -42,6 +42,27 @@ def test_upright_is_the_share_of_patches_that_are_not_augmented(upright):
     assert np.mean(same) == pytest.approx(upright + (1 - upright) / 8, abs=0.06)
 
 
+@pytest.mark.parametrize("varied", [0, 0.5, 1])
+def test_varied_is_the_share_of_patches_that_are_no_plain_crop(varied):
+    image, random = np.full((60, 40), 100, np.uint8), np.random.RandomState(0)
+    sampler = ZoomPatches(patch=16, scale=2, varied=varied)
+    pairs = [sampler(image, random, random) for _ in range(200)]
+    changed = [(pair["target"] != 100).any() for pair in pairs]
+    assert np.mean(changed) == pytest.approx(varied, abs=0.1)
+    for pair in pairs:
+        target = Image.fromarray(pair["target"][0].astype(np.uint8))
+        assert np.array_equal(pair["input"][0], target.resize((16, 16), Image.BICUBIC))
+
+
+def test_a_varied_patch_keeps_its_mask_in_place(monkeypatch):
+    monkeypatch.setattr("usbench.tasks.zoom_patches._GRAIN_SHARE", 0)
+    squares = np.uint8((np.indices((120, 150)) // 13).sum(0) % 2)
+    sampler, random = ZoomPatches(patch=16, scale=2, varied=1), np.random.RandomState(0)
+    for _ in range(30):
+        pair = sampler(80 + 80 * squares, random, random, squares)
+        assert np.corrcoef(pair["target"].ravel(), pair["mask"].ravel())[0, 1] > 0.9
+
+
 def test_queries_are_target_pixels_at_their_coordinates():
     dense = usbench.training_pairs(TINY, patch=16, scale=2.5, queries=1600, seed=1)[0]
     rows, columns = ((dense["coordinates"] + 1) * 20 - 0.5).round().astype(int).T

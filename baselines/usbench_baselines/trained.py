@@ -1,5 +1,6 @@
 """Saving a trained network, and loading it as a model."""
 
+import inspect
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +51,13 @@ def load_weights(method: str, path: Path, device_name: str | None) -> Loaded:
 
 
 def as_model(network: Any, device: torch.device) -> Model:
+    """The network is told the condition's name if its `predict` has a place for it."""
+    asks = "condition" in inspect.signature(network.predict).parameters
+
     def model(input: NDArray, *, shape: Shape, condition: str) -> NDArray:
         with torch.no_grad(), full_precision(device):
             degraded = torch.tensor(input, dtype=torch.float32, device=device)
-            return network.predict(degraded, shape).cpu().numpy()
+            told = {"condition": condition} if asks else {}
+            return network.predict(degraded, shape, **told).cpu().numpy()
 
     return model

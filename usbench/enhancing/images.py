@@ -15,7 +15,7 @@ from usbench.formats.images.writing import resized, write_images
 from usbench.formats.opening import open_images
 from usbench.methods import Model
 from usbench.plumbing.progress import progress
-from usbench.tasks.zoom import Zoom
+from usbench.tasks.zoom import Blind
 from usbench.ultrasound.geometry import Shape
 from usbench.ultrasound.grey import LUMA, WHITE
 
@@ -65,7 +65,8 @@ class ImageEnhancer:
         luma = planes[0].copy() if colours == 1 else np.einsum("c,chw->hw", _LUMA, planes[:3])
         black, white = levels
         step = (white - black or WHITE) / WHITE
-        sharp = self.model((luma - black) / step, shape=shape, condition=Zoom(self.scale).name)
+        # Nobody knows how a user's image was made.
+        sharp = self.model((luma - black) / step, shape=shape, condition=Blind(self.scale).name)
         sharp = np.asarray(sharp, np.float32)
         if levels != (0, WHITE):
             sharp = sharp * step + black

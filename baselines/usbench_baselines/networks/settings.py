@@ -132,10 +132,20 @@ class SwiftZoomSettings(Settings, frozen=True, tag="swift-zoom", tag_field="kind
     """Past this scale, the network is told this scale."""
     mirror_above: Scale | None = None
     """Past this scale, its predictions for the input's four mirror images are averaged."""
+    gate_width: Width | None = None
+    """Of the layers that adapt it to the local spectrum, and to a blind condition."""
+
+    def __post_init__(self) -> None:
+        plain = Residual(getattr(self.encoder, "blocks", 1), closing_conv=False)
+        if self.gate_width and self.encoder != plain:
+            raise ValueError(
+                "gate_width needs the `residual` encoder, with no closing_conv or residual_scale"
+            )
 
     def build(self) -> SwiftZoom:
         encoder = self.encoder.build(self.channels)
-        return SwiftZoom(encoder, self.channels, self.largest_scale, self.mirror_above or math.inf)
+        mirror_above = self.mirror_above or math.inf
+        return SwiftZoom(encoder, self.channels, self.largest_scale, mirror_above, self.gate_width)
 
 
 class SwiftRfSettings(Settings, frozen=True, tag="swift-rf", tag_field="kind"):

@@ -1,7 +1,8 @@
 """swift-zoom: a small network on the input's grid, and a linear step to the output's."""
 
+import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,48 +10,18 @@ from torch.nn import functional
 
 from usbench.plumbing.errors import UsbenchError
 from usbench.ultrasound.geometry import Shape
+from usbench_baselines.networks.gates import CELL, Gates, gated
 from usbench_baselines.networks.layers import GREY, Stem, conv3
+from usbench_baselines.networks.resampling import CORRECTION_REACH, FINE, Resampling, consistent
 from usbench_baselines.networks.tiles import Tiling, each_tile, output_centres
 
-TILE = 384
+TILE = 640
 """The most input pixels a side, margins included, that are run at once."""
-_FINE = 4
-"""Detail is predicted on a grid this much finer than the input's, and resampled from there."""
 _DETAIL_GAIN = 8
-_CORRECTION_REACH = 14
-"""Input pixels, beyond which the correction is under 10⁻⁶ of its peak from ×1.2 up."""
-
-
-def _cubic_weights(distances: Tensor) -> Tensor:
-    """Pillow's bicubic filter, with each row summing to 1 as it does at a border."""
-    near = torch.where(distances.abs() < 2)
-    x, weights = distances[near].abs(), torch.zeros_like(distances)
-    weights[near] = torch.where(
-        x < 1, (1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2
-    )
-    return weights.div_(weights.sum(1, keepdim=True))
-
-
-class Resampling(NamedTuple):
-    """The matrices of one axis."""
-
-    from_fine: Tensor
-    """output × fine."""
-    shrink: Tensor
-    """input × output: the benchmark's degradation."""
-    enlarge: Tensor
-    """output × input: converged back-projection, so that `shrink @ enlarge` is the identity."""
-
-    @classmethod
-    def between(cls, length: int, positions: Tensor, like: Tensor) -> "Resampling":
-        """`positions` are the output's pixels, in input pixels from the first one's centre."""
-        distances = positions[:, None] - torch.arange(length)
-        shrink, smooth = _cubic_weights(distances.T), _cubic_weights(distances)
-        enlarge = torch.linalg.solve(shrink @ smooth, smooth, left=False)
-        fine = _FINE * (positions[:, None] + 0.5) - 0.5 - torch.arange(_FINE * length)
-        # The inverse's tails would be subnormal numbers, which are slow to multiply.
-        enlarge = enlarge * (enlarge.abs() > 1e-12)
-        return cls(*(matrix.to(like) for matrix in (_cubic_weights(fine), shrink, enlarge)))
+_ROUNDING, _ANY_DEGRADATION = 1 / 16, 1 / 2
+"""The scale of the input's adjustment, beside that of detail. Rounding is under a grey level."""
+_KNOWN_SHRINK = re.compile(r"x[\d.]+")
+"""The names of the conditions whose input is only shrunk, by Pillow's bicubic filter."""
 
 
 class _Strip(NamedTuple):
@@ -67,19 +38,27 @@ class _Strip(NamedTuple):
 class SwiftZoom(nn.Module):
     """Takes and gives grey levels. An encoder has a `reach` and a `stride`, both in pixels.
 
-    Shrinking the output gives the input, less the rounding or noise that the network sees in it.
-    So the network has only to learn the detail that shrinking destroys.
+    The network predicts the detail that shrinking destroys, and how the input differs from a
+    clean bicubic shrink. Shrinking the output gives the input, adjusted by that difference.
+    Without gates it takes every input for such a shrink, and adjusts only for rounding.
     """
 
     def __init__(
-        self, encoder: nn.Module, channels: int, largest_scale: float, mirror_above: float
+        self,
+        encoder: Any,
+        channels: int,
+        largest_scale: float,
+        mirror_above: float,
+        gate_width: int | None,
     ) -> None:
         super().__init__()
         self.largest_scale, self.mirror_above = largest_scale, mirror_above
         self.stem, self.encoder = Stem(channels, _DETAIL_GAIN), encoder
         self.from_scale = nn.Sequential(nn.Linear(1, 16), nn.GELU(), nn.Linear(16, 2 * channels))
-        self.head = conv3(channels, _FINE**2 + 1)
-        self.stride, self.reach = (int(getattr(encoder, name)) for name in ("stride", "reach"))
+        self.head = conv3(channels, FINE**2 + 1)
+        self.gates = Gates(gate_width, channels, len(encoder.body) + 1) if gate_width else None
+        self.stride = CELL if self.gates else encoder.stride
+        self.reach = encoder.reach + (self.gates.reach if self.gates else 0)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -87,18 +66,19 @@ class SwiftZoom(nn.Module):
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         """A batch has one scale, as `training_pairs` gives it."""
         images, side = batch["input"], batch["input"].shape[3]
-        scale = float(batch["scale"][0])
+        scale, blind = float(batch["scale"][0]), batch.get("blind", images.new_zeros(len(images)))
         axis = Resampling.between(side, output_centres(side, round(side * scale)), images)
-        return self._zoom(images, scale, axis, axis)
+        return self._zoom(images, scale, blind, axis, axis)
 
-    def predict(self, input: Tensor, shape: Shape) -> Tensor:
-        """From height × width to `shape`, tile by tile."""
+    def predict(self, input: Tensor, shape: Shape, condition: str = "") -> Tensor:
+        """From height × width to `shape`, tile by tile. Any `condition` but `xN` is blind."""
         output = input.new_empty(shape)
         scale = max(shape[0] / input.shape[0], shape[1] / input.shape[1])
+        blind = input.new_tensor([not _KNOWN_SHRINK.fullmatch(condition)])
         axes = (self._strips(input, axis, length) for axis, length in enumerate(shape))
         for rows, columns in each_tile(*axes):
             tile = input[None, None, rows.read, columns.read]
-            zoomed = self._zoom(tile, scale, rows.resampling, columns.resampling)
+            zoomed = self._zoom(tile, scale, blind, rows.resampling, columns.resampling)
             output[rows.serves, columns.serves] = zoomed[0, 0, rows.inner, columns.inner]
         return output
 
@@ -108,7 +88,7 @@ class SwiftZoom(nn.Module):
             raise UsbenchError(f"swift-zoom cannot shrink {length} pixels to {out_length}.")
         positions = output_centres(length, out_length)
         # The stem and the head each see one pixel further than the encoder.
-        tiling = Tiling(TILE, self.reach + 2 + _CORRECTION_REACH, self.stride)
+        tiling = Tiling(TILE, self.reach + 2 + CORRECTION_REACH, self.stride)
         for read, keep in tiling.spans(length):
             edges = positions.new_tensor([read.start, keep.start, keep.stop, read.stop]) - 0.5
             low, first, last, high = torch.searchsorted(positions, edges).tolist()
@@ -116,26 +96,40 @@ class SwiftZoom(nn.Module):
             resampling = Resampling.between(read.stop - read.start, within, input)
             yield _Strip(read, slice(first, last), slice(first - low, last - low), resampling)
 
-    def _zoom(self, images: Tensor, scale: float, down: Resampling, along: Resampling) -> Tensor:
-        fine, rounding = self._detail(images, scale)
+    def _zoom(
+        self, images: Tensor, scale: float, blind: Tensor, down: Resampling, along: Resampling
+    ) -> Tensor:
+        fine, adjustment = self._detail(images, scale, blind)
         if scale > self.mirror_above:
             for count, axes in enumerate([(2,), (3,), (2, 3)], 2):
-                mirrored = self._detail(images.flip(axes), scale)
-                for mean, another in zip((fine, rounding), mirrored, strict=True):
+                mirrored = self._detail(images.flip(axes), scale, blind)
+                for mean, another in zip((fine, adjustment), mirrored, strict=True):
                     mean += (another.flip(axes) - mean) / count
         with torch.autocast(images.device.type, enabled=False):
-            detail = down.from_fine @ fine @ along.from_fine.T
-            missing = images + rounding - down.shrink @ detail @ along.shrink.T
-            return detail + down.enlarge @ missing @ along.enlarge.T
+            return consistent(fine, images + adjustment, down, along)
 
-    def _detail(self, images: Tensor, scale: float) -> tuple[Tensor, Tensor]:
-        """On the fine grid, and what rounding took from the input."""
+    def _detail(self, images: Tensor, scale: float, blind: Tensor) -> tuple[Tensor, Tensor]:
+        """On the fine grid, and what the input lacks of a clean bicubic shrink."""
         height, width = images.shape[2:]
-        padding = (0, -width % self.stride, 0, -height % self.stride)
-        features = self.stem(functional.pad(images / GREY - 1, padding, "replicate"))
+        padding = (0, -width % self.encoder.stride, 0, -height % self.encoder.stride)
+        images = functional.pad(images, padding, "replicate")
         told = images.new_tensor([4 / min(scale, self.largest_scale) - 2])
         before, after = self.from_scale(told).view(2, -1, 1, 1)
-        features = self.encoder(features.to(before.dtype) + before) * (1 + after)
+        features = self.stem(images / GREY - 1).to(before.dtype).add_(before)
+        freedom: Tensor | float = _ROUNDING
+        if self.gates:
+            *gains, last = self.gates(images, told, blind)
+            features = gated(self._encode(features, gains), last * (1 + after.flatten()))
+            freedom = torch.where(blind > 0, _ANY_DEGRADATION, _ROUNDING).view(-1, 1, 1, 1)
+        else:
+            features = self.encoder(features) * (1 + after)
         predicted = self.head(features)[..., :height, :width].float() * (GREY / _DETAIL_GAIN)
-        # Rounding is under a grey level, so its estimate gets a finer scale than detail.
-        return functional.pixel_shuffle(predicted[:, 1:].contiguous(), _FINE), predicted[:, :1] / 16
+        fine = functional.pixel_shuffle(predicted[:, 1:].contiguous(), FINE)
+        return fine, predicted[:, :1] * freedom
+
+    def _encode(self, features: Tensor, gains: list[Tensor]) -> Tensor:
+        """The residual encoder, with a gain on the hidden channels of each block."""
+        current = features
+        for block, gain in zip(self.encoder.body, gains, strict=True):
+            current = block.second(gated(block.first(current).relu_(), gain)).add_(current)
+        return current.add_(features)

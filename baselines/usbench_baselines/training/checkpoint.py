@@ -59,7 +59,8 @@ def restore(tensors: dict[str, Tensor], module: nn.Module, optimiser: Optimiser)
     for key, value in tensors.items():
         owner, name = key.split("/")
         owned.setdefault(owner, {})[name] = value
-    module.load_state_dict(owned.pop("module"))
+    # The weights that a run starts from may lack layers that its network adds.
+    module.load_state_dict(owned.pop("module"), strict=bool(owned))
     optimiser.restore({int(index): values for index, values in owned.items()})
 
 

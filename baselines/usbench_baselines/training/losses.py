@@ -1,11 +1,14 @@
 """The `[loss]` table of a recipe. A loss that changes as a run goes on owns its state."""
 
 from collections.abc import Mapping
+from typing import Annotated
 
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
+from torch.nn import functional
 
-from usbench.plumbing.settings import Settings
+from usbench.plumbing.settings import Fraction, Settings
 from usbench_baselines.networks.settings import Positive
 from usbench_baselines.networks.spectrogram import to_complex, to_polar
 from usbench_baselines.training.curriculum import Curriculum, CurriculumSettings
@@ -15,6 +18,8 @@ Figures = dict[str, Tensor]
 """`loss`, which is minimised, and any terms that it is made of."""
 LossState = Curriculum | None
 """What a loss remembers between steps, which checkpoints store. Every run starts with None."""
+_MARGIN = 0.15
+"""A gain of fewer dB is no better than bicubic."""
 
 
 class _Loss(Settings, frozen=True, tag_field="kind"):
@@ -39,10 +44,25 @@ class LogMse(_Loss, frozen=True, tag="log-mse"):
 
     floor: Positive
     """Added to the mean squared error, so that blank patches count for little."""
+    outside_tissue: Fraction = 0
+    """With `mask` under [pairs], the weight of the pixels that `tissue_psnr` leaves out."""
+    harm: Annotated[float, Meta(ge=0)] = 0
+    """How many more times a dB counts while a zoomed patch is no better than bicubic."""
 
     def __call__(self, network: nn.Module, batch: Batch, state: LossState) -> Figures:
-        errors = (network(batch) - batch["target"]).square().flatten(1).mean(1)
-        return {"loss": 10 * (errors + self.floor).log10().mean()}
+        levels = self._levels(network(batch), batch)
+        if self.harm:
+            size = batch["target"].shape[2:]
+            # With antialiasing, torch's bicubic filter is Pillow's.
+            bicubic = functional.interpolate(batch["input"], size, mode="bicubic", antialias=True)
+            levels = levels + self.harm * (levels - self._levels(bicubic, batch) + _MARGIN).relu()
+        return {"loss": levels.mean()}
+
+    def _levels(self, output: Tensor, batch: Batch) -> Tensor:
+        errors = (output - batch["target"]).square()
+        if "mask" in batch:
+            errors = errors * batch["mask"].clamp(min=self.outside_tissue)
+        return 10 * (errors.flatten(1).mean(1) + self.floor).log10()
 
 
 class Polar(_Loss, frozen=True, tag="polar"):

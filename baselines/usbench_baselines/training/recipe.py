@@ -14,7 +14,7 @@ from usbench_baselines.networks.settings import (
     Positive,
     TinyVitSettings,
 )
-from usbench_baselines.training.losses import Loss, Polar
+from usbench_baselines.training.losses import LogMse, Loss, Polar
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 
@@ -79,10 +79,12 @@ class Recipe(Settings, frozen=True):
         targets = self.pairs.get("targets", 1)
         if not isinstance(targets, int) or targets < 1:
             raise ValueError("`targets` under [pairs] must be a whole number above 0")
+        if self.pairs.get("mask") and not isinstance(self.loss, LogMse):
+            raise ValueError("only the `log-mse` loss uses `mask` under [pairs]")
 
     @property
     def sampler_options(self) -> dict[str, Any]:
-        return {name: value for name, value in self.pairs.items() if name != "targets"}
+        return {k: value for k, value in self.pairs.items() if k not in ("targets", "mask")}
 
 
 def recipe_path(method: str, name: str, folder: Path = Path()) -> Path:

@@ -66,6 +66,9 @@ def _continue_from(path: Path, identity: Identity) -> tuple[State, dict[str, Ten
         )
     header, network = read_network(method, path)
     theirs, ours = map(_plain, (header.network, identity.recipe.network))
+    if "gate_width" in theirs:
+        # New gates pass everything, so swift-zoom can gain them and lose nothing that it learned.
+        theirs["gate_width"] = theirs["gate_width"] or ours.get("gate_width")
     if changes := some(_changes(theirs, ours)):
         raise UsbenchError(
             f"{path} is not of this recipe's network ({changes}). "

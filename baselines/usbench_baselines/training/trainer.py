@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -92,5 +93,5 @@ def _pairs(task: Task, recipe: Recipe, path: Path, seed: int) -> TrainingPairs:
     targets = recipe.pairs.get("targets")
     if targets:
         targets = min(targets, length, len(task.targets.listing("train")))
-    options = recipe.sampler_options
-    return usbench.training_pairs(task, targets=targets, length=length, seed=seed, **options)
+    options: dict[str, Any] = recipe.pairs | {"targets": targets}
+    return usbench.training_pairs(task, length=length, seed=seed, **options)
