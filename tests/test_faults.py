@@ -1,6 +1,7 @@
 """Kills, full disks, read-only folders, damaged files and oversized input."""
 
 import http.server
+import importlib
 import io
 import os
 import random
@@ -136,6 +137,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(home):
     usbench.training_pairs(TINY)
     killed_at_rename(2, *train)
     kept = Path("run/checkpoint.safetensors").read_bytes()
+    importlib.import_module("torch._dynamo")  # older optimisers write a file as they import it
     with disk_that_holds(1000):
         assert "checkpoint.safetensors: File too large" in cli(*train, ok=False).stderr
     assert Path("run/checkpoint.safetensors").read_bytes() == kept
