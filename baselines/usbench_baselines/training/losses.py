@@ -54,7 +54,9 @@ class LogMse(_Loss, frozen=True, tag="log-mse"):
         if self.harm:
             size = batch["target"].shape[2:]
             # With antialiasing, torch's bicubic filter is Pillow's.
-            bicubic = functional.interpolate(batch["input"], size, mode="bicubic", antialias=True)
+            small = batch["input"].cpu()  # older MPS has no antialiased resizing
+            bicubic = functional.interpolate(small, size, mode="bicubic", antialias=True)
+            bicubic = bicubic.to(batch["input"].device)
             levels = levels + self.harm * (levels - self._levels(bicubic, batch) + _MARGIN).relu()
         return {"loss": levels.mean()}
 
