@@ -51,7 +51,7 @@ def main(origin: str, folder: Path) -> None:
     run(*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", package)
     for line, expected in COMMANDS.items():
         run("usbench", *line.split(), expected=expected)
-    run("python", "-c", LOADING, folder / "données" / "zoom-sim", expected="40 rows")
+    run("python", "-c", LOADING, folder / "données" / "zoom-sim", expected="56 rows")
     print(f"The installation from {origin} works.")
 
 
