@@ -15,7 +15,7 @@ from usbench.data import store
 from usbench.data.card import has_current_card, write_local_card
 from usbench.data.rows import Row, read_shards
 from usbench.plumbing.errors import UsbenchError, command_line
-from usbench.plumbing.files import home, locked, remove_partial_files
+from usbench.plumbing.files import building_folder, home, locked, remove_partial_files
 from usbench.plumbing.parallel import parallel_map
 from usbench.plumbing.progress import progress
 from usbench.tasks import get_task
@@ -95,7 +95,7 @@ def _writable(task: Task) -> bool:
 @contextmanager
 def _workspace(task: Task) -> Iterator[Path]:
     """The task's lock, and a folder for unfinished work that only a failure leaves behind."""
-    workspace = home() / ".building" / task.name
+    workspace = building_folder(task.name)
     with locked(workspace):
         scratch = workspace / task.fingerprint
         scratch.mkdir(exist_ok=True)

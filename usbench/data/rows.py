@@ -32,20 +32,14 @@ class Row:
 
 def read_rows(task: Task, split: str, keys: Collection[RowKey]) -> Iterator[Row]:
     """The rows with these keys: targets in stored order, and each one's rows in that of `keys`."""
-    for rows in read_by_target(task, split, keys):
-        yield from rows
-
-
-def read_by_target(task: Task, split: str, keys: Collection[RowKey]) -> Iterator[list[Row]]:
-    """As `read_rows`, in a list for each target."""
     for rows in read_shards(task, split, store.shard_paths(task, split), keys):
-        yield _decoding_once(rows)
+        yield from _decoding_once(rows)
 
 
 def read_shards(
     task: Task, split: str, paths: Iterable[Path], keys: Collection[RowKey]
 ) -> Iterator[list[Row]]:
-    """As `read_by_target`, from any shards, and with each row's target as that row stores it."""
+    """As `read_rows`, from any shards: a list for each target, and each row as it is stored."""
     order = {key.id: place for place, key in enumerate(keys)}
     wanted = {key.id: key for key in keys}
     twinned = {key.twin.id: key for key in keys if key.twin}

@@ -5,7 +5,7 @@ from pathlib import Path
 from numpy.typing import NDArray
 
 from usbench.data.rows import Row
-from usbench.formats.arrays import PICTURE_SUFFIXES, ArrayError
+from usbench.formats.arrays import ArrayError
 from usbench.leaderboard.board import Board
 from usbench.leaderboard.entries import Tier
 from usbench.methods import Method, Model, method_names
@@ -15,7 +15,7 @@ from usbench.scoring.folder import prediction_files, task_folders
 from usbench.scoring.results import UNNAMED, Result
 from usbench.scoring.run_file import read_run
 from usbench.scoring.runner import Runner
-from usbench.scoring.score import read_prediction, score
+from usbench.scoring.score import conformed_prediction, score
 from usbench.tasks.task import Task
 
 Contender = str | Path | Method | Model
@@ -75,9 +75,7 @@ class Folder:
             count = "several files" if paths else "no file"
             raise UsbenchError(f"{self.path} has {count} for {row.key.id}.")
         try:
-            array = read_prediction(self._task, row.key, paths[0])
-            picture = paths[0].suffix.lower() in PICTURE_SUFFIXES
-            return self._task.signal.conform(array, row.key.shape, row.target(), picture)
+            return conformed_prediction(self._task, row.key, paths[0], row.target())[0]
         except ArrayError as error:
             raise UsbenchError(f"{paths[0]}: {error}.") from error
 

@@ -17,6 +17,7 @@ from usbench.leaderboard.cells import label, show_number
 from usbench.leaderboard.view import distinct_names, usual_metrics
 from usbench.plumbing.errors import UsbenchError, some, unknown
 from usbench.plumbing.files import atomic_write
+from usbench.scoring.folder import split_of
 from usbench.tasks import get_task
 from usbench.tasks.targets import RowKey
 from usbench.tasks.task import Metric, Task
@@ -66,7 +67,9 @@ def figure(
     _check_destination(out, overwrite)
     shown_metrics = _metrics(task, _listed(metrics))
     folders = {n: Folder(Path(str(m)), task) for n, m in enumerate(methods) if is_folder(m)}
-    split = split or _split_of(task, ids or [i for f in folders.values() for i in f.files])
+    # An id may be given without its condition.
+    named = [*ids, *(f"{name}_{condition}".lower() for name in ids)]
+    split = split or split_of(task, named or [i for f in folders.values() for i in f.files])
     keys = task.rows(split, [condition])
     chosen = {_key_of(name, keys, f"{task.name} {split}"): "" for name in ids}
     require(task, split)
@@ -81,9 +84,9 @@ def figure(
     chosen = chosen or {next(held, keys[0]): ""}
 
     rows = {row.key: row for row in read_rows(task, split, list(chosen))}
-    named = dict(zip(names, sources, strict=True))
+    by_name = dict(zip(names, sources, strict=True))
     drawn = [
-        _strip(task, rows[key], why, named, shown_metrics, crop) for key, why in chosen.items()
+        _strip(task, rows[key], why, by_name, shown_metrics, crop) for key, why in chosen.items()
     ]
     scored = " / ".join(map(label, shown_metrics))
     footer = f"{task.name} {split}, {condition}. Scores are {scored}, not of the crop alone."
@@ -122,16 +125,6 @@ def _metrics(task: Task, names: Sequence[str]) -> Sequence[Metric]:
         if name not in known:
             raise unknown("metric", name, known)
     return [known[name] for name in names] or usual_metrics(task)
-
-
-def _split_of(task: Task, names: Sequence[str]) -> str:
-    """The split that has the most of these ids or names of targets."""
-
-    def share(split: str) -> tuple[int, bool]:
-        held = {name for key in task.rows(split) for name in (key.id, key.target.name)}
-        return len(held.intersection(names)), split == "test"
-
-    return max(task.splits, key=share)
 
 
 def _key_of(name: str, keys: Sequence[RowKey], place: str) -> RowKey:

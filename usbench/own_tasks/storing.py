@@ -14,7 +14,14 @@ import msgspec
 from usbench.data.build import download
 from usbench.leaderboard.shelves import local_shelf
 from usbench.plumbing.errors import UsbenchError, command_line, unknown
-from usbench.plumbing.files import cache_folder, home, locked, remove_partial_files, write_bytes
+from usbench.plumbing.files import (
+    building_folder,
+    cache_folder,
+    home,
+    locked,
+    remove_partial_files,
+    write_bytes,
+)
 from usbench.scoring.evaluate import evaluate
 from usbench.tasks import get_task, installed_tasks
 from usbench.tasks.fingerprint import earned_fingerprint
@@ -57,7 +64,7 @@ def install(name: str, declaration: Declaration, splits: Iterable[str] = ()) -> 
     # An unfinished run may have been of other data.
     _delete(p for p in (home() / name).glob("data/*") if p.name not in task.splits)
     download(task, splits)
-    _delete([_building(name)])
+    _delete([building_folder(name)])
     _enter_reference(task)
     write_bytes(folder / DECLARATION, msgspec.json.encode(declaration))
     return get_task(name)
@@ -94,7 +101,7 @@ def _remove(name: str) -> None:
     entries = local_shelf().paths(name)
     for entry in entries:
         local_shelf().set_verified(entry, False)
-    _delete([rows / "data", rows / "README.md", *entries, _building(name), *caches])
+    _delete([rows / "data", rows / "README.md", *entries, building_folder(name), *caches])
     for folder in (rows, *board.glob("*"), board):
         with suppress(OSError):  # the user has put something of theirs in it
             folder.rmdir()
@@ -106,12 +113,8 @@ def _named_for(name: str) -> tuple[Path, Path]:
     return home() / name, local_shelf().folder / name
 
 
-def _building(name: str) -> Path:
-    return home() / ".building" / name
-
-
 def _locked(name: str) -> AbstractContextManager[None]:
-    return locked(_building(f"{name}.own"))
+    return locked(building_folder(f"{name}.own"))
 
 
 def _delete(paths: Iterable[Path]) -> None:

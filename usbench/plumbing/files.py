@@ -25,6 +25,11 @@ def home() -> Path:
     return Path(folder).expanduser().absolute()
 
 
+def building_folder(name: str) -> Path:
+    """Holds unfinished work, for a rerun to use."""
+    return home() / ".building" / name
+
+
 def cache_folder() -> Path:
     """Holds only what can be made again."""
     return home() / ".cache"

@@ -68,9 +68,13 @@ def _ids_by_split(task: Task) -> dict[str, set[str]]:
 
 def split_held(task: Task, folder: Path) -> str:
     """The split that most of the folder's files are named for."""
-    present = prediction_files(folder, {*SUFFIXES, *_OTHER_ARRAY_SUFFIXES}).keys()
+    return split_of(task, prediction_files(folder, {*SUFFIXES, *_OTHER_ARRAY_SUFFIXES}))
+
+
+def split_of(task: Task, ids: Collection[str]) -> str:
+    """The split that has the most of these lower-case `ids`."""
     ids_of = _ids_by_split(task)
-    return max(ids_of, key=lambda name: (len(ids_of[name] & present), name == "test"))
+    return max(ids_of, key=lambda name: (len(ids_of[name].intersection(ids)), name == "test"))
 
 
 def match_files(
@@ -80,7 +84,7 @@ def match_files(
     files = prediction_files(folder)
     unreadable = prediction_files(folder, _OTHER_ARRAY_SUFFIXES)
     ids_of, present = _ids_by_split(task), files.keys() | unreadable.keys()
-    split = split or split_held(task, folder)
+    split = split or split_of(task, present)
     held = {key.condition.name for key in task.rows(split) if key.id.lower() in present}
     names = [condition.name for condition in task.conditions(split, conditions or held)]
 

@@ -38,12 +38,11 @@ class Runner:
     ) -> None:
         found = get_method(method)
         found.check_suits(task)
-        self._loaded, self._signal = found.ready(weights, device), task.signal
+        self._loaded, self._task = found.ready(weights, device), task
         self.identity = RunIdentity(
             found.name, self._loaded.info.weights_sha256, task.name, split, task.lineage, seed
         )
         self.hardware = describe_hardware(self._loaded.device)
-        self._task = task
         info, code = self._loaded.info, code_digest(found)
         known = code and (info.weights_sha256 or info.parameters == 0)
         facts = msgspec.json.encode((code, self.identity, self._loaded.device))
@@ -60,7 +59,7 @@ class Runner:
             try:
                 return call_model(
                     self._loaded,
-                    self._signal,
+                    self._task.signal,
                     row.input(),
                     key.shape,
                     key.condition.name,

@@ -40,6 +40,14 @@ def read_prediction(task: Task, key: RowKey, path: Path) -> NDArray:
     return read_array(path, partial(task.signal.channel_axis, shape=key.shape))
 
 
+def conformed_prediction(
+    task: Task, key: RowKey, path: Path, target: NDArray
+) -> tuple[NDArray, str]:
+    """A file's prediction as the metrics take it, and the name of its stored type."""
+    array, picture = read_prediction(task, key, path), path.suffix.lower() in PICTURE_SUFFIXES
+    return task.signal.conform(array, key.shape, target, picture), array.dtype.name
+
+
 def _score_task(task: Task, folder: Path, split: str | None, conditions: list[str]) -> Result:
     problems = Problems(str(folder))
     run = read_run(folder)
@@ -55,11 +63,9 @@ def _score_task(task: Task, folder: Path, split: str | None, conditions: list[st
     def score_file(row: Row) -> tuple[RowKey, tuple[Scores, str] | ArrayError]:
         path = submission.files[row.key]
         try:
-            array = read_prediction(task, row.key, path)
-            picture = path.suffix.lower() in PICTURE_SUFFIXES
             target = row.target()
-            values = task.signal.conform(array, row.key.shape, target, picture)
-            return row.key, (task.scores(row.key, values, target, row.details), array.dtype.name)
+            values, dtype = conformed_prediction(task, row.key, path, target)
+            return row.key, (task.scores(row.key, values, target, row.details), dtype)
         except ArrayError as error:
             return row.key, error
 

@@ -1,6 +1,7 @@
 """The `[loss]` table of a recipe. A loss that changes as a run goes on owns its state."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from usbench.plumbing.settings import Fraction, Settings
+from usbench_baselines.networks.layers import off_mps
 from usbench_baselines.networks.settings import Positive
 from usbench_baselines.networks.spectrogram import to_complex, to_polar
 from usbench_baselines.training.curriculum import Curriculum, CurriculumSettings
@@ -54,9 +56,8 @@ class LogMse(_Loss, frozen=True, tag="log-mse"):
         if self.harm:
             size = batch["target"].shape[2:]
             # With antialiasing, torch's bicubic filter is Pillow's.
-            small = batch["input"].cpu()  # older MPS has no antialiased resizing
-            bicubic = functional.interpolate(small, size, mode="bicubic", antialias=True)
-            bicubic = bicubic.to(batch["input"].device)
+            enlarge = partial(functional.interpolate, size=size, mode="bicubic", antialias=True)
+            bicubic = off_mps(enlarge, batch["input"])
             levels = levels + self.harm * (levels - self._levels(bicubic, batch) + _MARGIN).relu()
         return {"loss": levels.mean()}
 
