@@ -196,6 +196,8 @@ def test_ids_with_capitals_score(empty_home, source, tmp_path):
         for _ in range(2):
             folder = usbench.predict("lanczos", TINY, "out")
         assert "Benign-008" in usbench.score(folder)[0].samples.targets
+        (shown,) = usbench.figure(TINY, [folder], "x2", "figure.png", ids=["Benign-008"])
+        assert shown.id == "Benign-008_x2"
 
 
 def test_a_function_in_the_working_folder(monkeypatch):

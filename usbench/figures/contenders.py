@@ -70,7 +70,7 @@ class Folder:
         self.name = (run and run.provenance.method) or UNNAMED
 
     def predict(self, row: Row) -> NDArray:
-        paths = self.files.get(row.key.id, [])
+        paths = self.files.get(row.key.id.lower(), [])
         if len(paths) != 1:
             count = "several files" if paths else "no file"
             raise UsbenchError(f"{self.path} has {count} for {row.key.id}.")

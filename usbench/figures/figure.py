@@ -80,7 +80,7 @@ def figure(
     names = distinct_names([*labels, *methods[len(labels) :]], names)
     if best or worst:
         chosen |= _extremes(sources, split, keys, shown_metrics[0], best, worst)
-    held = (key for key in keys if all(key.id in folder.files for folder in folders.values()))
+    held = (key for key in keys if all(key.id.lower() in f.files for f in folders.values()))
     chosen = chosen or {next(held, keys[0]): ""}
 
     rows = {row.key: row for row in read_rows(task, split, list(chosen))}
@@ -129,7 +129,7 @@ def _metrics(task: Task, names: Sequence[str]) -> Sequence[Metric]:
 
 def _key_of(name: str, keys: Sequence[RowKey], place: str) -> RowKey:
     for key in keys:
-        if name in (key.id, key.target.name):
+        if name in (key.id.lower(), key.target.name.lower()):
             return key
     raise UsbenchError(f"{place} has no id {name}. It has {some((key.id for key in keys), 4)}.")
 
