@@ -339,13 +339,25 @@ def test_a_recipe_saved_on_windows_is_the_same_run(recipe):
     assert "resuming at step 1" in cli(*TRAIN, "--steps", 1).stderr
 
 
+WATCHED = """
+import glob, pathlib, runpy
+try:
+    runpy.run_module("usbench", run_name="__main__")
+finally:
+    # A thread of gloo's that outlives the run aborts it now and then, as Python exits.
+    threads = [pathlib.Path(path).read_text() for path in glob.glob("/proc/self/task/*/comm")]
+    assert not [name for name in threads if "gloo" in name], threads
+"""
+
+
 def test_two_gloo_processes_take_the_step_that_one_does(recipe):
     recipe.write_text(RECIPE.replace("drop_path = 0.3", "drop_path = 0"))
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    launcher += ["--master-addr=127.0.0.1", f"--master-port={port}", "-m", "usbench"]
+    launcher += ["--master-addr=127.0.0.1", f"--master-port={port}", "watched.py"]
+    Path("watched.py").write_text(WATCHED)
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     subprocess.run([*launcher, *TRAIN, "--steps", "3"], check=True, env=os.environ | loopback)
     cli(*TRAIN, "--steps", 3, "--out", "alone")

@@ -1,9 +1,12 @@
 """The processes that `torchrun` started, or this one alone."""
 
+import gc
+import importlib
 import os
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import torch
@@ -21,6 +24,7 @@ class Cluster:
     device: torch.device
     rank: int = 0
     size: int = 1
+    _wrappers: list[nn.Module] = field(default_factory=list)
 
     @property
     def leads(self) -> bool:
@@ -33,7 +37,11 @@ class Cluster:
         return one if self.size == 1 else f"{self.size} processes on {one}"
 
     def wrap(self, module: nn.Module) -> nn.Module:
-        return module if self.size == 1 else nn.parallel.DistributedDataParallel(module)
+        """Usable until the cluster is left."""
+        if self.size == 1:
+            return module
+        self._wrappers.append(nn.parallel.DistributedDataParallel(module))
+        return weakref.proxy(self._wrappers[-1])
 
     def mean(self, values: Tensor) -> Tensor:
         if self.size > 1:
@@ -66,8 +74,14 @@ def join_cluster(device_name: str | None) -> Iterator[Cluster]:
     if device.type == "cuda":
         device = pick_device(f"cuda:{os.environ['LOCAL_RANK']}")
         torch.cuda.set_device(device)
+    # The group's threads end only when nothing refers to it, and one that is still at work while
+    # Python exits aborts the process. This module, which optimisers import, would refer to it.
+    importlib.import_module("torch.distributed.nn")
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    cluster = Cluster(device, distributed.get_rank(), distributed.get_world_size())
     try:
-        yield Cluster(device, distributed.get_rank(), distributed.get_world_size())
+        yield cluster
     finally:
+        cluster._wrappers.clear()
+        gc.collect()
         distributed.destroy_process_group()
