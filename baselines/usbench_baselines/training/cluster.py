@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor, distributed, nn
@@ -41,7 +41,7 @@ class Cluster:
         if self.size == 1:
             return module
         self._wrappers.append(nn.parallel.DistributedDataParallel(module))
-        return weakref.proxy(self._wrappers[-1])
+        return cast(nn.Module, weakref.proxy(self._wrappers[-1]))
 
     def mean(self, values: Tensor) -> Tensor:
         if self.size > 1:
