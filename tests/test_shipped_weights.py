@@ -1,4 +1,5 @@
 import hashlib
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,12 @@ from PIL import Image
 
 import usbench
 from support import ROOT, cli
+from usbench.data.rows import read_rows
+from usbench.leaderboard.verify import TOLERANCE
 from usbench.methods import get_method
 from usbench.scoring.results import read_result
+from usbench.scoring.runner import Runner
+from usbench.signals import Signal
 from usbench.tasks import get_task
 from usbench.tasks.image_source import open_source
 from usbench.tasks.public_images import central_crop
@@ -17,6 +22,12 @@ from usbench.ultrasound.degradation import SHRINKS, Degradation
 
 WEIGHTS = {path.stem: path for path in ROOT.glob("baselines/*/weights/*.safetensors")}
 RESULTS = [read_result(path) for path in sorted(ROOT.glob("leaderboards/*/*/*.json"))]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+METHODS = sorted({get_method(name).name for name in PROJECT["entry-points"]["usbench.methods"]})
+SAMPLED = {
+    Signal.IMAGE: ("zoom-sim", ["x8", "x4-blind"]),
+    Signal.RF: ("rf-speckle", ["snr30", "blind"]),
+}
 
 
 @pytest.mark.parametrize("method", WEIGHTS)
@@ -29,10 +40,32 @@ def test_the_weights_fit_their_budget():
     assert sum(path.stat().st_size for path in WEIGHTS.values()) <= 40 << 20
 
 
-def test_shipped_zoom_weights_give_their_committed_scores():
-    stored = read_result(ROOT / "leaderboards/zoom-sim/lite/edsr-liif.json").samples.scores["x4"]
-    fresh = usbench.evaluate("liif", "zoom-sim", "lite", ["x4"]).samples.scores["x4"]
-    assert fresh["psnr"] == pytest.approx(stored["psnr"], abs=1e-3)
+@pytest.mark.parametrize("method", METHODS)
+def test_a_method_is_on_every_lite_board_of_its_kind(method):
+    entries = {each.task: each for each in RESULTS if (each.name, each.split) == (method, "lite")}
+    for folder in ROOT.glob("leaderboards/*/lite"):
+        task = get_task(folder.parent.name)
+        if task.signal is get_method(method).signal:
+            assert list(entries[task.name].conditions) == [c.name for c in task.conditions("lite")]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_method_still_gives_its_committed_scores(method):
+    """A row with a known degradation and a blind one, since a method may treat them apart."""
+    name, conditions = SAMPLED[get_method(method).signal]
+    task, stored = get_task(name), read_result(ROOT / f"leaderboards/{name}/lite/{method}.json")
+    usbench.download(name, "lite")
+    runner, metric = Runner(method, task, "lite"), task.rank_by.name
+    keys = [key for key in task.rows("lite") if key.target.name == stored.samples.targets[0]]
+    rows = read_rows(task, "lite", [key for key in keys if key.condition.name in conditions])
+    fresh = {
+        row.key.condition.name: task.scores(
+            row.key, runner.predict(row).values, row.target(), row.details
+        )[metric]
+        for row in rows
+    }
+    expected = {each: stored.samples.scores[each][metric][0] for each in conditions}
+    assert fresh == pytest.approx(expected, abs=TOLERANCE)
 
 
 @pytest.mark.parametrize("angle", [0, 45, 90, 180])
