@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speckle import gaussian_band, speckle
+from speckle import known_filter_output, speckle
 from usbench.metrics.rf import ser
 from usbench.randomness import stream
 from usbench.tasks.rf import CONDITIONS
@@ -20,11 +20,7 @@ def restored(frame):
 def test_it_matches_the_filter_that_knows_the_spectrum_and_the_noise(centre, share, snr):
     target = speckle(1024, 48, centre, share)
     degraded, _ = CONDITION[f"snr{snr}"].pair(target, stream(snr))
-    response = gaussian_band(1024, 0.25, 0.6) / gaussian_band(1024, 0.25, 1.2)
-    power = gaussian_band(1024, centre, share) ** 2
-    power, noise = power / power.mean(), 0.77**2 * 10 ** (-snr / 10)
-    gains = response * power / (response**2 * power + noise)
-    known = np.fft.irfft(np.fft.rfft(degraded, axis=0) * gains, axis=0)
+    known = known_filter_output(degraded, centre, share, snr)
     inside = slice(64, -64)
     assert ser(restored(degraded)[inside], target[inside]) > ser(known[inside], target[inside]) - 1
 

@@ -5,17 +5,9 @@ import pytest
 from scipy import ndimage, optimize, signal
 
 import usbench
-from speckle import best_ser, gaussian_band
+from speckle import DEPTHS_WITH_ECHOES, best_ser, gaussian_band
 from usbench.formats.rf.recording import open_rf
 from usbench.metrics.spectrum import echo_band
-
-DEPTHS_WITH_ECHOES = {
-    "MouseLiverRF.mha": slice(150, 1400),
-    "bk-convex.npz": slice(450, 2300),
-    "l7-4-discs.npz": slice(50, 1200),
-    "l7-4-wires.npz": slice(50, 2150),
-    "PostRF_Fantom.mat": slice(500, 1800),
-}
 
 
 @pytest.fixture(scope="module")

@@ -15,8 +15,8 @@ _AXIAL_SMOOTHING, _LATERAL_SMOOTHING = 0.009, 0.02
 """As shares of all the frequencies along that axis."""
 _DOUBT = 5
 """Standard deviations by which the power must exceed the noise to count as an echo."""
-_FADE = 12
-"""In samples."""
+_FADE, _TAPER = 12, 32
+"""In samples: of the lines that are filtered, and of those whose power is measured."""
 _PADDING = 64
 """Samples, which keep the end of a line from wrapping round to its start."""
 
@@ -29,10 +29,15 @@ def adaptive_wiener(input: NDArray, *, shape: Shape, condition: str) -> NDArray:
     length = fft.next_fast_len(len(input) + _PADDING, real=True)
     # A line that stops in mid-echo ends in a broadband step, which the filter would amplify.
     faded = input * fade(len(input), _FADE).astype(np.float32)[:, None]
-    spectrum = fft.rfft(fft.dct(faded / peak, axis=1, norm="ortho"), length, axis=0)
+    across = fft.dct(faded / peak, axis=1, norm="ortho")
+    spectrum = fft.rfft(across, length, axis=0)
+    # What is left of that step would still pass for echoes where a narrow band has none.
+    taper = fade(len(input), _TAPER).astype(np.float32)[:, None]
     rows, columns = spectrum.shape
     power, noise, scatter = power_plane(
-        spectrum, _AXIAL_SMOOTHING * rows, _LATERAL_SMOOTHING * columns
+        fft.rfft(across * taper, length, axis=0),
+        _AXIAL_SMOOTHING * rows,
+        _LATERAL_SMOOTHING * columns,
     )
 
     offsets = 4 * fft.rfftfreq(length) - 1
