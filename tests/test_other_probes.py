@@ -54,6 +54,57 @@ def test_the_scanners_noise_grows_with_depth():
     assert levels == pytest.approx([40, 30, 20], abs=0.5)
 
 
+def test_the_noise_drifts_towards_low_frequencies():
+    frequencies, power = signal.welch(imaged(snr=(20, 20), drift=20) - imaged(), 4, axis=0)
+    low, high = np.interp([0.6, 1.1], frequencies, power.mean(1))
+    assert 10 * np.log10(low / high) == pytest.approx(10, abs=0.5)
+
+
+@pytest.mark.parametrize("contrast", [0, 0.5, 1])
+def test_regions_keep_that_share_of_their_contrast(contrast):
+    frame = imaged(FRAME * np.repeat([1, 0.1], 2048)[:, None], contrast=contrast)
+    step = 20 * np.log10(frame[200:1800].std() / frame[2300:3900].std())
+    assert step == pytest.approx(20 * contrast, abs=0.5)
+
+
+def test_mottle_and_uneven_lines_have_their_sizes():
+    def gains(frame, axis):
+        return np.sqrt(np.square(frame).mean(axis) / np.square(FRAME).mean(axis))
+
+    assert gains(imaged(unevenness=0.2), 0).std() == pytest.approx(0.2, rel=0.2)
+    envelopes = [np.abs(signal.hilbert(each, axis=0)) for each in (imaged(mottle=(5, 40)), FRAME)]
+    assert (20 * np.log10(np.divide(*envelopes))).std() == pytest.approx(5, rel=0.1)
+
+
+def test_ripple_has_its_size():
+    def levels(frame):
+        return 10 * np.log10(signal.welch(frame, axis=0)[1].mean(1)[20:90])
+
+    random, part = stream(1), FRAME[:1024, :8]
+    bumps = [levels(Probe(ripple=2).image(part, 8, random)) - levels(part) for _ in range(40)]
+    assert np.std(bumps) == pytest.approx(2, rel=0.25)
+
+
+def test_a_trimmed_frame_is_as_a_measured_target():
+    frame = imaged(trimmed=True)
+    frequencies, power = signal.welch(frame, 4, detrend=False, axis=0)
+    outside = np.abs(frequencies / 0.83 - 1) > 0.73
+    assert power[outside].sum() < 1e-5 * power.sum()
+    assert np.abs(frame[[0, -1]]).max() < 0.01
+    blank_top = FRAME * (np.arange(4096) > 200)[:, None]
+    assert imaged(blank_top, trimmed=True)[40:160].std() == pytest.approx(1, rel=0.1)
+
+
+def test_a_batch_draws_one_of_several_widths():
+    sampler = RfPatches(samples=64, lines=(2, 5))
+
+    def widths(batch):
+        pairs = [sampler(FRAME, stream(batch, index), stream(batch)) for index in range(3)]
+        return tuple(pair["input"].shape[2] for pair in pairs)
+
+    assert set(map(widths, range(10))) == {(2, 2, 2), (5, 5, 5)}
+
+
 def test_varied_pairs_differ_in_band_and_are_degraded_as_the_rows_are():
     frame, sampler = FRAME[:1536], RfPatches(lines=32, conditions=("clean",), varied=1)
     pairs = [sampler(frame, stream(seed), None) for seed in range(12)]
@@ -61,6 +112,7 @@ def test_varied_pairs_differ_in_band_and_are_degraded_as_the_rows_are():
     assert min(widths) < 0.45 < 0.65 < max(widths)
     for pair in pairs:
         assert (pair["target"].shape, pair["target"].dtype) == ((1, 1536, 32), np.float32)
+        assert not pair["blind"]
         assert np.array_equal(pair["input"][0], CLEAN.pair(pair["target"][0], stream(0))[0])
 
 

@@ -3,6 +3,7 @@
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from msgspec import structs
@@ -33,7 +34,10 @@ def losses(path, device):
         adam = structs.replace(recipe.schedule, muon=False, muon_linear=False)
         recipe = structs.replace(recipe, schedule=adam)
     if recipe.network.signal == "rf":
-        task, smaller = recipe.task, {"samples": 256, "lines": min(8, recipe.pairs["lines"])}
+        task, smaller = (
+            recipe.task,
+            {"samples": 256, "lines": int(np.min(recipe.pairs["lines"]).clip(max=8))},
+        )
     else:
         task, smaller = (
             TINY,
@@ -55,7 +59,7 @@ def test_a_recipe_takes_steps(path):
     assert first != second
 
 
-@pytest.mark.parametrize("path", shipped("cpu"))
+@pytest.mark.parametrize("path", [*shipped("cpu"), *shipped("one-probe")])
 def test_a_gpu_takes_the_steps_that_the_cpu_does(path, monkeypatch):
     monkeypatch.setattr("usbench_baselines.training.loop.has_fast_bfloat16", lambda device: False)
     expected = losses(path, CPU)

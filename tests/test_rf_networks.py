@@ -7,9 +7,10 @@ from scipy.signal import ShortTimeFFT, get_window
 
 from support import stirred
 from usbench.simulation import with_excitation
-from usbench_baselines.networks import rf_unet, spectrogram, swift_rf, tiny_vit
-from usbench_baselines.networks.band import BandEstimator, wide_log_spectrum
+from usbench_baselines.networks import filter_blend, rf_unet, spectrogram, tiny_vit
+from usbench_baselines.networks.band import wide_log_spectrum
 from usbench_baselines.networks.settings import RfUnetSettings, SwiftRfSettings, TinyVitSettings
+from usbench_baselines.networks.spectrum_reader import BandReader, Survey
 from usbench_baselines.training.curriculum import Curriculum, CurriculumSettings
 from usbench_baselines.training.losses import Polar
 
@@ -17,7 +18,8 @@ SMALL = {
     "tiny-vit": TinyVitSettings(16, 2, 1, 1, corrections=True),
     "as published": TinyVitSettings(16, 2, 1, 1),
     "rf-unet": RfUnetSettings((8, 8, 8), fold=4),
-    "swift-rf": SwiftRfSettings((0, -10), (1,), (8, 8)),
+    "swift-rf": SwiftRfSettings((0, -10), (8, 8), reader_widths=(8, 8)),
+    "one probe": SwiftRfSettings((0, -10), (8, 8), beams=(1,)),
 }
 
 
@@ -131,18 +133,12 @@ def narrow_frame(centre, width, noise_rms, shape=(1536, 128)):
 @pytest.mark.parametrize(("centre", "width"), [(0.9, 0.3), (1.1, 0.7), (1, 0.6), (1.05, 0.45)])
 @pytest.mark.parametrize("noise_rms", [0.01, 0.1])
 def test_the_band_and_noise_are_found(centre, width, noise_rms):
-    band = BandEstimator().requires_grad_(False)(narrow_frame(centre, width, noise_rms).T[None])
+    band = BandReader(8).requires_grad_(False)(
+        Survey(narrow_frame(centre, width, noise_rms).T[None])
+    )
     assert band.centre.item() == pytest.approx(centre, abs=0.015)
     assert band.width.item() == pytest.approx(width, abs=0.02)
     assert band.noise.item() == pytest.approx(noise_rms**2, rel=0.2)
-
-
-def test_only_a_sparse_frames_band_is_drawn_far_onto_the_usual_one():
-    dense = narrow_frame(1, 0.66, 0.001)
-    sparse = dense * (torch.arange(128) // 4 == 7) * 32**0.5
-    estimator = BandEstimator(usual_kurtosis=10).requires_grad_(False)
-    widths = estimator(torch.stack([dense.T, sparse.T])).width.flatten()
-    assert widths.tolist() == pytest.approx([0.66, 0.6], abs=0.015)
 
 
 @pytest.mark.parametrize("lines", [128, 2100])
@@ -154,18 +150,32 @@ def test_the_noise_is_found_in_a_frame_of_any_width(lines):
     assert found == [pytest.approx(0.003**2, rel=0.2)]
 
 
+@pytest.mark.parametrize("name", ["swift-rf", "one probe"])
 @pytest.mark.parametrize("factor", [1e-25, -3, 1e25])
-def test_swift_rf_is_indifferent_to_amplitude(factor):
-    network, frame = stirred(SMALL["swift-rf"]), narrow_frame(1, 0.5, 0.03, (512, 32))
+def test_swift_rf_is_indifferent_to_amplitude(name, factor):
+    network, frame = stirred(SMALL[name]), narrow_frame(1, 0.5, 0.03, (512, 32))
     expected = network.predict(frame, frame.shape)
     error = network.predict(factor * frame, frame.shape) / factor - expected
     assert error.norm() < 1e-4 * expected.norm()
 
 
-def test_swift_rfs_seams_are_far_below_its_error(monkeypatch):
-    network = SMALL["swift-rf"].build().eval().requires_grad_(False)
+@pytest.mark.parametrize("condition", ["snr30", "blind"])
+def test_swift_rf_predicts_as_it_trains(condition):
+    network, frame = stirred(SMALL["swift-rf"]), narrow_frame(1, 0.5, 0.03, (512, 32))
+    trained = network({"input": frame[None, None], "blind": torch.tensor([condition == "blind"])})
+    assert torch.equal(network.predict(frame, frame.shape, condition), trained[0, 0])
+
+
+def test_the_seams_of_fixed_filters_are_far_below_their_error(monkeypatch):
+    network = SMALL["one probe"].build().eval().requires_grad_(False)
     frame = narrow_frame(1, 0.5, 0.03, (6000, 300))
     tiled = network.predict(frame, frame.shape)
-    monkeypatch.setattr(swift_rf, "AXIAL", swift_rf.Tiling(6000))
-    monkeypatch.setattr(swift_rf, "LATERAL", swift_rf.Tiling(300))
+    monkeypatch.setattr(filter_blend, "AXIAL", filter_blend.Tiling(6000))
+    monkeypatch.setattr(filter_blend, "LATERAL", filter_blend.Tiling(300))
     assert 0 < (network.predict(frame, frame.shape) - tiled).abs().max() < 0.01 * tiled.std()
+
+
+@pytest.mark.parametrize("given", [{}, {"beams": (1,), "reader_widths": (8, 8)}])
+def test_swift_rfs_filters_are_either_read_or_fixed(given):
+    with pytest.raises(ValueError, match="reader_widths"):
+        SwiftRfSettings((0,), (8, 8), **given)

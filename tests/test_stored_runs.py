@@ -1,6 +1,6 @@
 """Runs that hold more than AdamW's moments, and runs that usbench 0.1.0 left.
 
-`released/training` has, for each of two recipes, 0.1.0's checkpoint at step 10 and its weights at
+`released/training` has, for each of three recipes, 0.1.0's checkpoint at step 10 and its weights at
 the last step, trained in float32.
 """
 
@@ -62,7 +62,11 @@ def test_a_recipe_whose_parts_do_not_fit_is_explained(method, typed, cause):
 
 @pytest.mark.parametrize(
     ("sample", "method"),
-    [("curriculum", "tiny-vit"), pytest.param("muon", "swift-zoom", marks=needs_muon)],
+    [
+        ("curriculum", "tiny-vit"),
+        ("one-probe", "swift-rf"),
+        pytest.param("muon", "swift-zoom", marks=needs_muon),
+    ],
 )
 def test_a_released_checkpoint_resumes_to_the_released_weights(sample, method, built, monkeypatch):
     monkeypatch.setattr(loop, "has_fast_bfloat16", lambda device: False)
@@ -81,3 +85,10 @@ def test_a_released_checkpoint_resumes_to_the_released_weights(sample, method, b
     moved = distance(load_file(released / "checkpoint.safetensors"), "module/")
     assert distance(load_file("run/model.safetensors")) < 0.01 * moved
     assert get_method(method).load(released, "cpu").info.steps == 16
+
+
+def test_released_swift_rf_weights_give_what_they_gave():
+    released = ROOT / "tests/released/training/one-probe"
+    stored, model = np.load(released / "outputs.npz"), get_method("swift-rf").load(released, "cpu")
+    output = model(stored["input"], shape=stored["input"].shape, condition="snr30")
+    assert np.abs(output - stored["output"]).max() < 1e-4 * stored["output"].std()

@@ -20,6 +20,7 @@ from usbench.ultrasound.geometry import Grid
 FRAME_SHAPE = (1536, 128)
 
 Range = tuple[float, float]
+Lines = Annotated[int, Meta(ge=1, le=FRAME_SHAPE[1])]
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ class RfPatches(Settings, frozen=True):
     """The options of `training_pairs` on an RF task."""
 
     samples: Annotated[int, Meta(ge=1, le=FRAME_SHAPE[0])] = FRAME_SHAPE[0]
-    lines: Annotated[int, Meta(ge=1, le=FRAME_SHAPE[1])] = FRAME_SHAPE[1]
+    lines: Lines | Annotated[tuple[Lines, ...], Meta(min_length=1)] = FRAME_SHAPE[1]
+    """Given several, each batch draws one."""
     conditions: tuple[str, ...] = tuple(_BY_NAME)
     """Each pair draws one."""
     augment: bool = True
@@ -100,23 +102,26 @@ class RfPatches(Settings, frozen=True):
     def __call__(
         self, target: NDArray, random: np.random.RandomState, shared: np.random.RandomState
     ) -> dict[str, Any] | None:
-        if target.shape[0] < self.samples or target.shape[1] < self.lines:
+        lines = self.lines
+        if not isinstance(lines, int):
+            lines = lines[shared.randint(len(lines))]
+        if target.shape[0] < self.samples or target.shape[1] < lines:
             return None
         top = random.randint(target.shape[0] - self.samples + 1)
-        left = random.randint(target.shape[1] - self.lines + 1)
-        strip = target[:, left : left + self.lines]
+        left = random.randint(target.shape[1] - lines + 1)
+        strip = target[:, left : left + lines]
         if self.varied and random.uniform() < self.varied:
             from usbench.tasks.other_probes import Probe
 
-            strip = Probe.draw(random).image(target, self.lines, random)
+            strip = Probe.draw(random).image(target, lines, random)
         if self.augment:
             direction, sign = random.choice((-1, 1), 2).tolist()
             strip = sign * strip[:, ::direction]
         name = self.conditions[random.randint(len(self.conditions))]
         # Whole lines are filtered before they are cut, as the evaluation rows are.
         pair = _BY_NAME[name].pair(strip, random)
-        degraded, wide = (lines[None, top : top + self.samples].copy() for lines in pair)
-        return {"input": degraded, "target": wide, "condition": name}
+        degraded, wide = (each[None, top : top + self.samples].copy() for each in pair)
+        return {"input": degraded, "target": wide, "condition": name, "blind": name == "blind"}
 
 
 def measure_frame(prediction: NDArray, target: NDArray, details: Details) -> dict[str, float]:

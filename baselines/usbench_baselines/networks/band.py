@@ -1,18 +1,17 @@
-"""Estimating an RF frame's band and noise from the frame itself. Frequencies are in fc."""
+"""Measuring an RF frame's band and noise. Frequencies are in fc."""
 
 import math
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from usbench_baselines.networks.layers import off_mps
 
-TABLE_GAIN = 10
-"""Multiplies learned tables, which have further to move than a convolution's weights."""
+WIDE, USUAL = 1.2, 0.6
+"""The bandwidths of the target's excitation, and of the input's in every condition but `blind`."""
 
-_WIDE, _USUAL = 1.2, 0.6
 _BLOCK = 256
 _LEAST_NOISE = 1e-7
 
@@ -25,10 +24,10 @@ class Band(NamedTuple):
     noise: Tensor
     """Its power, over the frame's."""
 
-    def response(self, frequencies: Tensor) -> Tensor:
-        """What this excitation does to a wide-band frame."""
+    def log_response(self, frequencies: Tensor) -> Tensor:
+        """The log of what this excitation does to a wide-band frame."""
         narrow = ((frequencies - self.centre) / (self.width / 2)).square()
-        return (((frequencies - 1) / (_WIDE / 2)).square() - narrow).exp2()
+        return math.log(2) * (((frequencies - 1) / (WIDE / 2)).square() - narrow)
 
 
 def wide_log_spectrum(frequencies: Tensor) -> Tensor:
@@ -43,67 +42,57 @@ def cosines(count: int, like: Tensor) -> Tensor:
     return functional.normalize(matrix, dim=1).to(like)
 
 
-class BandEstimator(nn.Module):
-    """A Gaussian excitation adds a parabola to the log spectrum, so least squares finds it."""
-
-    def __init__(self, usual_kurtosis: float = math.inf) -> None:
-        super().__init__()
-        self.usual_kurtosis = usual_kurtosis
-        self.spectrum, self.trust = (nn.Parameter(torch.zeros(1, 1, 17)) for _ in range(2))
-        self.tolerances = nn.Parameter(torch.zeros(2))
-
-    def forward(self, lines: Tensor) -> Band:
-        """`lines` is batch × lines × samples, with a mean square of 1."""
-        length = lines.shape[2]
-        padded = functional.pad(lines, (0, max(0, _BLOCK - length)))
-        window = torch.hann_window(_BLOCK, device=lines.device) / math.sqrt(0.375 * _BLOCK)
-        spectra = torch.fft.rfft(padded.unfold(2, _BLOCK, _BLOCK // 2) * window)
-        noise = _noise_power(spectra)
-        power = torch.view_as_real(spectra).square().mean(1).sum(3)
-        # The spectrum moves with depth, so one bright region must not decide it.
-        shares = 1 / (power.mean(2, keepdim=True) + 0.1)
-        mean = (power * shares).sum(1) / shares.sum(1)
-        centre, width = self._fit(mean, noise[:, None])
-
-        # A frame is too small to give the band as finely as 40 dB of SNR could use it. Most
-        # training frames have one band, so an estimate that is near it is drawn onto it.
-        tolerances = (TABLE_GAIN * self.tolerances).exp() * lines.new_tensor([0.015, 0.02])
-        offsets = torch.stack([centre - 1, width - _USUAL], 1) / tolerances
-        # The estimate's variance grows with the kurtosis, which a few isolated echoes make large.
-        doubt = (lines.square().square().mean((1, 2)) / self.usual_kurtosis).clamp(min=1)
-        other = (offsets.square().sum(1) / doubt - 6).sigmoid()
-        drawn = 1 + other * (centre - 1), _USUAL + other * (width - _USUAL), noise
-        return Band(*(value[:, None, None] for value in drawn))
-
-    def _fit(self, power: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        frequencies = torch.linspace(0, 2, power.shape[1], device=power.device)
-        offsets = frequencies - 1
-        spectrum, trust = (
-            functional.interpolate(table, len(offsets), None, "linear", True)[0]
-            for table in (self.spectrum, TABLE_GAIN * self.trust)
-        )
-        signal = (power - noise).maximum(0.01 * noise)
-        # Noise hides the tails, and region edges echo at the lowest frequencies.
-        clear = signal / (signal + 2 * noise + 1e-4 * signal.amax(1, keepdim=True))
-        weights = clear**4 * (trust - (offsets / 0.6) ** 6).exp()
-        weights = weights / weights.sum(1, keepdim=True)
-        excess = signal.log() - wide_log_spectrum(frequencies) - spectrum
-        powers = torch.stack([torch.ones_like(offsets), offsets, offsets.square()])
-        weighted = weights[:, None] * powers
-        normal = weighted @ powers.T + 1e-9 * torch.eye(3, device=power.device)
-        _, slope, curve = off_mps(torch.linalg.solve, normal, weighted @ excess[..., None])[
-            ..., 0
-        ].T
-        # An excitation of width w has the log power −steep · (f − centre)² / w².
-        steep = 8 * math.log(2)
-        sharpness = (steep / _WIDE**2 - curve).clamp(steep / _WIDE**2, steep / 0.2**2)
-        return (1 + slope / (2 * sharpness)).clamp(0.8, 1.2), (steep / sharpness).sqrt()
+def block_spectra(lines: Tensor) -> Tensor:
+    """From batch × lines × samples to batch × lines × blocks of depth × frequencies."""
+    size = min(_BLOCK, lines.shape[2])
+    window = functional.normalize(torch.hann_window(size, device=lines.device), dim=0)
+    return torch.fft.rfft(lines.unfold(2, size, _BLOCK // 2) * window, _BLOCK)
 
 
-def _noise_power(spectra: Tensor) -> Tensor:
-    """White noise fills the plane of axial and lateral frequencies, and echoes only a part."""
+def lateral_power(spectra: Tensor) -> Tensor:
+    """The power of `block_spectra`, with lateral frequencies in place of lines."""
     real = torch.view_as_real(spectra)
-    across = (cosines(real.shape[1], real) @ real.flatten(2)).view(real.shape)
-    plane = across.square().sum(4).mean(2)
+    across = (cosines(real.shape[1], real) @ real.flatten(2)).view(real.shape).square_()
+    return across[..., 0] + across[..., 1]
+
+
+def noise_power(power: Tensor) -> Tensor:
+    """Of `lateral_power`. White noise fills the plane of frequencies, and echoes only a part."""
+    plane = power.mean(2)
     cells = off_mps(functional.adaptive_avg_pool2d, plane, (min(8, plane.shape[1]), 16))
     return cells.flatten(1).quantile(0.15, 1) + _LEAST_NOISE
+
+
+def fit_band(
+    spectra: Tensor, noise: Tensor, correction: Tensor, trust: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The excitation's centre and width, from `block_spectra` and the `noise`, batch × 1.
+
+    A Gaussian excitation adds a parabola to the log spectrum, so least squares finds it.
+    `correction` is added to `wide_log_spectrum`, and `trust` to the log of each frequency's
+    weight. Both are batch × evenly spaced knots.
+    """
+    blocks = torch.view_as_real(spectra).square().mean(1).sum(3)
+    # The spectrum moves with depth, so one bright region must not decide it.
+    shares = 1 / (blocks.mean(2, keepdim=True) + 0.1)
+    power = (blocks * shares).sum(1) / shares.sum(1)
+    frequencies = torch.linspace(0, 2, power.shape[1], device=power.device)
+    offsets = frequencies - 1
+    correction, trust = (
+        functional.interpolate(table[:, None], len(offsets), None, "linear", True)[:, 0]
+        for table in (correction, trust)
+    )
+    signal = (power - noise).maximum(0.01 * noise)
+    # Noise hides the tails, and region edges echo at the lowest frequencies.
+    clear = signal / (signal + 2 * noise + 1e-4 * signal.amax(1, keepdim=True))
+    weights = clear**4 * (trust - (offsets / 0.6) ** 6).exp()
+    weights = weights / weights.sum(1, keepdim=True)
+    excess = signal.log() - wide_log_spectrum(frequencies) - correction
+    powers = torch.stack([torch.ones_like(offsets), offsets, offsets.square()])
+    weighted = weights[:, None] * powers
+    normal = weighted @ powers.T + 1e-9 * torch.eye(3, device=power.device)
+    _, slope, curve = off_mps(torch.linalg.solve, normal, weighted @ excess[..., None])[..., 0].T
+    # An excitation of width w has the log power −steep · (f − centre)² / w².
+    steep = 8 * math.log(2)
+    sharpness = (steep / WIDE**2 - curve).clamp(steep / WIDE**2, steep / 0.2**2)
+    return (1 + slope / (2 * sharpness)).clamp(0.8, 1.2), (steep / sharpness).sqrt()

@@ -10,6 +10,7 @@ from usbench.plumbing.settings import Settings
 from usbench.tasks.task import Signal
 from usbench_baselines.networks.convolutional import DenseEncoder, ResidualEncoder, UNet
 from usbench_baselines.networks.liif import Liif, LiifDecoder
+from usbench_baselines.networks.one_probe_rf import OneProbeRf
 from usbench_baselines.networks.rf_unet import RfUnet
 from usbench_baselines.networks.swift_rf import SwiftRf
 from usbench_baselines.networks.swift_zoom import SwiftZoom
@@ -152,14 +153,24 @@ class SwiftRfSettings(Settings, frozen=True, tag="swift-rf", tag_field="kind"):
     signal: ClassVar = Signal.RF
     levels: Annotated[tuple[float, ...], Meta(min_length=1, max_length=16)]
     """The brightness that each filter starts out for, in dB over the frame's mean."""
-    beams: Annotated[tuple[Positive, ...], Meta(min_length=1, max_length=8)]
-    """Each level has a filter for each of these multiples of the mean beam width."""
     widths: Widths
+    """Of the U-Net that blends the filters."""
+    reader_widths: Annotated[tuple[Width, ...], Meta(min_length=2, max_length=5)] | None = None
+    """Of the U-Net that shapes them to the frame's spectrum."""
+    beams: Annotated[tuple[Positive, ...], Meta(min_length=1, max_length=8)] | None = None
+    """In place of that: fixed filters, for these multiples of the simulated probe's beam width."""
     usual_kurtosis: Positive | None = None
-    """In a frame that is sparser than this, the estimate of the band is trusted less."""
+    """With `beams`: in a frame that is sparser than this, the band's estimate is trusted less."""
 
-    def build(self) -> SwiftRf:
-        return SwiftRf(self.levels, self.beams, self.widths, self.usual_kurtosis or math.inf)
+    def __post_init__(self) -> None:
+        if bool(self.reader_widths) == bool(self.beams or self.usual_kurtosis):
+            raise ValueError("give reader_widths, or else beams")
+
+    def build(self) -> SwiftRf | OneProbeRf:
+        if self.reader_widths:
+            return SwiftRf(self.levels, self.widths, self.reader_widths)
+        beams, kurtosis = self.beams or (1,), self.usual_kurtosis or math.inf
+        return OneProbeRf(self.levels, beams, self.widths, kurtosis)
 
 
 NetworkSettings = (

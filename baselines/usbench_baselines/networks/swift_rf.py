@@ -1,127 +1,115 @@
-"""swift-rf: a bank of Wiener filters for the frame's own band, blended place by place."""
+"""swift-rf: Wiener filters for the frame's own spectrum and noise, blended place by place."""
+
+import re
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
+from usbench.metrics.spectrum import fade
 from usbench.ultrasound.geometry import Shape
-from usbench_baselines.networks.band import (
-    TABLE_GAIN,
-    Band,
-    BandEstimator,
-    cosines,
-    wide_log_spectrum,
+from usbench_baselines.networks import filter_blend
+from usbench_baselines.networks.band import USUAL, Band
+from usbench_baselines.networks.filter_blend import (
+    FilterBlend,
+    cell_energies,
+    central_lines,
+    filtered,
+    normalised,
 )
-from usbench_baselines.networks.convolutional import UNet
-from usbench_baselines.networks.layers import conv3, off_mps
-from usbench_baselines.networks.tiles import Tiling, in_tiles
+from usbench_baselines.networks.spectrum_reader import (
+    ZONES,
+    BandReader,
+    SnrReader,
+    Survey,
+    axial_cells,
+)
+from usbench_baselines.networks.tiles import in_tiles
 
-AXIAL, LATERAL = Tiling(4096, 512, 64), Tiling(256, 32, 8)
-_SURVEYED_LINES = 512
-"""For the band, whose DCT is quadratic. They are adjacent, or echoes would look like noise."""
-_CELL = 8
-"""The samples that share a set of blending weights, which makes a cell about square."""
-_PADDING = 64
-"""Samples, which keep the end of a line from wrapping round to its start."""
+_KNOWN_FILTER = re.compile(r"snr[\d.]+|clean")
+"""The names of the conditions whose excitation is the usual one."""
+_FADE = 12
+"""In samples."""
+_LEAST_LOG_RESPONSE, _LEAST_LOG_SNR = -25, -45
+"""They keep products from overflow, and from subnormal numbers, which are slow."""
 
 
-class SwiftRf(nn.Module):
-    """Each filter suits one brightness and beam width. A small U-Net chooses among them.
-
-    Where the echo is far above the noise the filters agree, so no choice can lose it.
-    """
+class SwiftRf(FilterBlend):
+    """Each filter removes the noise for one brightness and depth, and undoes the excitation."""
 
     def __init__(
-        self,
-        levels: tuple[float, ...],
-        beams: tuple[float, ...],
-        widths: tuple[int, ...],
-        usual_kurtosis: float,
+        self, levels: tuple[float, ...], widths: tuple[int, ...], reader_widths: tuple[int, ...]
     ) -> None:
         super().__init__()
-        self.band = BandEstimator(usual_kurtosis)
-        self.kinds = [(level, beam) for level in levels for beam in beams]
-        self.spectra = nn.Parameter(torch.zeros(len(self.kinds), 1, 17, 33))
-        self.stem, self.unet = conv3(len(self.kinds) + 3, widths[0]), UNet(widths)
-        self.head = nn.Conv2d(widths[0], len(self.kinds), 1)
-        assert self.head.bias is not None
-        with torch.no_grad():
-            self.head.weight.zero_()
-            self.head.bias.copy_(torch.tensor([-abs(level) / 8 for level, _ in self.kinds]))
+        self.band, self.snr = BandReader(4 * reader_widths[0]), SnrReader(levels, reader_widths)
+        filters = [level for level in levels for _ in range(ZONES)]
+        self.add_blend(filters, len(filters) + 4, widths)
 
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
-        frames, amplitude = _normalised(batch["input"])
-        return amplitude * self._restore(frames, self._band(frames))
-
-    def predict(self, input: Tensor, shape: Shape) -> Tensor:
-        frames, amplitude = _normalised(input[None, None])
-        first = max(0, (input.shape[1] - _SURVEYED_LINES) // 2)
-        band = self._band(frames[..., first : first + _SURVEYED_LINES])
-        restored = in_tiles(lambda tile: self._restore(tile, band), frames[0, 0], AXIAL, LATERAL)
-        return amplitude[0, 0] * restored
-
-    def _band(self, frames: Tensor) -> Band:
+        frames, amplitude = normalised(batch["input"])
+        blind = batch.get("blind", frames.new_zeros(len(frames))).to(frames)
         with torch.autocast(frames.device.type, enabled=False):
-            return self.band(frames[:, 0].mT)
+            survey = Survey(frames[:, 0].mT)
+        return amplitude * self._restore(frames, survey, self._band(survey, blind), blind)
 
-    def _restore(self, frames: Tensor, band: Band) -> Tensor:
-        samples, count = frames.shape[2:]
-        length = samples + -samples % _CELL
+    def predict(self, input: Tensor, shape: Shape, condition: str = "") -> Tensor:
+        """Any `condition` but `snrN` and `clean` is blind."""
+        frames, amplitude = normalised(input[None, None])
+        blind = input.new_tensor([not _KNOWN_FILTER.fullmatch(condition)])
+        whole = Survey(central_lines(frames))
+        band = self._band(whole, blind)
+
+        def restore(tile: Tensor) -> Tensor:
+            survey = whole if tile.shape == frames.shape else Survey(tile[:, 0].mT)
+            return self._restore(tile, survey, band._replace(noise=survey.noise), blind)
+
+        tilings = filter_blend.AXIAL, filter_blend.LATERAL
+        return amplitude[0, 0] * in_tiles(restore, frames[0, 0], *tilings)
+
+    def _band(self, survey: Survey, blind: Tensor) -> Band:
+        with torch.autocast(blind.device.type, enabled=False):
+            centre, width, noise = self.band(survey)
+        unknown = blind.view(-1, 1, 1) > 0
+        return Band(centre.where(unknown, 1), width.where(unknown, USUAL), noise)
+
+    def _restore(self, frames: Tensor, survey: Survey, band: Band, blind: Tensor) -> Tensor:
+        lines, samples = frames.mT, frames.shape[2]
+        # A line that stops in mid-echo ends in a broadband step, which the filters would amplify.
+        faded = lines * lines.new_tensor(fade(samples, _FADE))
+        snr = self.snr(survey, band, blind).clamp(min=_LEAST_LOG_SNR)
+
+        def apply(spectrum: Tensor) -> Tensor:
+            bins = spectrum.shape[3]
+            undone = spectrum * _inverse(band, torch.linspace(0, 2, bins, device=lines.device))
+            return undone * survey.spread(snr, bins).sigmoid()
+
         with torch.autocast(frames.device.type, enabled=False):
-            candidates = self._filter(frames.mT, band)[..., :length]
-        cells = functional.pad(
-            _describe(candidates.detach(), band),
-            (0, -(length // _CELL) % self.unet.stride, 0, -count % self.unet.stride),
-            "replicate",
-        )
-        features = self.stem(cells.contiguous(memory_format=torch.channels_last))
-        logits = self.head(features + self.unet(features))[..., :count, : length // _CELL]
-        weights = logits.float().contiguous().softmax(1)
-        spread = functional.interpolate(weights.flatten(1, 2), length, mode="linear")
-        return (spread.view_as(candidates) * candidates).sum(1, keepdim=True)[..., :samples].mT
-
-    def _filter(self, lines: Tensor, band: Band) -> Tensor:
-        """From batch × 1 × lines × samples to each filter's output, with longer lines."""
-        count, samples = lines.shape[2:]
-        length = samples + _PADDING + -samples % _PADDING
-        across = cosines(count, lines)
-        spectrum = torch.fft.rfft(across @ lines, length)
-        frequencies = torch.linspace(0, 2, spectrum.shape[3], device=lines.device)
-        response = band.response(frequencies)[:, None]
-        # The priors are smooth, so they are worked out on a coarse grid.
-        lateral, axial = torch.arange(count).to(lines) / count, frequencies[:: _PADDING // 16]
-        inverse = (-self._log_priors(lateral, axial)).clamp(max=30).exp()
-        inverse = functional.interpolate(inverse, len(frequencies), None, "linear", True)
-        gains = response / torch.addcmul(response.square(), band.noise[:, None], inverse)
-        return across.T @ torch.fft.irfft(spectrum * gains, length)
-
-    def _log_priors(self, lateral: Tensor, axial: Tensor) -> Tensor:
-        """The wide-band power that each filter expects: filters × lateral × axial frequencies."""
-        levels, beams = lateral.new_tensor(self.kinds).T[..., None, None]
-        # A rough shape of the training frames' spectrum, which the learned tables correct.
-        falling = 2 - 14 * (lateral[:, None] * beams / (axial + 0.05).sqrt()) ** 1.4
-        places = torch.stack(torch.meshgrid(axial - 1, 2 * lateral.sqrt() - 1, indexing="xy"), -1)
-        spectra = self.spectra.transpose(0, 1)
-        tables = off_mps(functional.grid_sample, spectra, places[None], "bilinear", "border", True)
-        start = levels / 4.343 + wide_log_spectrum(axial) + falling.clamp(min=-13)
-        return start + TABLE_GAIN * tables[0]
+            candidates = filtered(faded, apply)
+            with torch.no_grad():
+                gains = snr.sigmoid() * _inverse(band, axial_cells(lines))
+                clues = _clues(candidates, gains, survey, blind)
+        return (self.blend(candidates, clues)[..., :samples] + (lines - faded)).mT
 
 
-def _normalised(frames: Tensor) -> tuple[Tensor, Tensor]:
-    """With a mean square of 1, and the factor that restores them, so amplitude never matters."""
-    peak = frames.abs().amax((1, 2, 3), keepdim=True)
-    scaled = frames / peak.clamp(min=torch.finfo(frames.dtype).tiny)
-    rms = scaled.square().mean((1, 2, 3), keepdim=True).sqrt()
-    return scaled / rms.clamp(min=1e-6), peak * rms
+def _inverse(band: Band, frequencies: Tensor) -> Tensor:
+    return (-band.log_response(frequencies).clamp(min=_LEAST_LOG_RESPONSE)).exp()[:, None]
 
 
-def _describe(candidates: Tensor, band: Band) -> Tensor:
-    """For each cell, over the noise: the echo's energy, and how far each filter departs."""
-    mean = candidates.mean(1, keepdim=True)
-    energies = torch.cat([mean, candidates - mean], 1).unflatten(3, (-1, _CELL)).square().mean(4)
-    noise, width = (value.detach()[:, None] for value in (band.noise, band.width))
-    logs = (energies / noise).clamp(1e-3, 1e6).log() / 3
-    level = logs[:, :1]
+def _steps(filters: Tensor) -> Tensor:
+    """What each filter passes that the one for the next level does not."""
+    steps = filters.clone()
+    steps[:, :-ZONES] -= filters[:, ZONES:]
+    return steps
+
+
+def _clues(candidates: Tensor, gains: Tensor, survey: Survey, blind: Tensor) -> Tensor:
+    """For each cell: each step's energy over what noise alone would give it, and its setting."""
+    noise = survey.noise[:, None]
+    expected = noise * (survey.mean(_steps(gains).square())[..., None, None] + 1e-4)
+    ratios = (cell_energies(_steps(candidates)) / expected + 0.03).log() / 2
+    middle = candidates.shape[1] // 2
+    level = (cell_energies(candidates[:, middle : middle + 1]) + 1e-2 * noise).log() / 3
+    depths = torch.linspace(-1.5, 1.5, level.shape[3], device=level.device)
+    setting = noise.log() / 3 + 2, blind.view(-1, 1, 1, 1) - 0.5, depths
     return torch.cat(
-        [logs, (noise.log() / 3 + 2).expand_as(level), (5 * width - 3).expand_as(level)], 1
+        [ratios.clamp(max=6) - 0.5, level, *(each.expand_as(level) for each in setting)], 1
     )
