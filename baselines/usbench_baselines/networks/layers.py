@@ -45,7 +45,8 @@ class Linear(nn.Linear):
         if self.training or not (input.is_cpu and torch.backends.mkldnn.is_available()):
             return super().forward(input)
         pixels = input.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
-        output = functional.conv2d(pixels, self.weight[:, :, None, None], self.bias)
+        # Dilating one tap changes nothing, but on one thread torch would otherwise pass oneDNN by.
+        output = functional.conv2d(pixels, self.weight[:, :, None, None], self.bias, dilation=2)
         return output.permute(0, 2, 3, 1).reshape(*input.shape[:-1], self.out_features)
 
 
