@@ -17,7 +17,7 @@ from support import cli, contents, speckle
 from usbench.enhancing.images import ImageEnhancer
 from usbench.enhancing.widener import Widener
 from usbench.formats.rf.layout import depth_axis
-from usbench_baselines.adaptive_wiener import adaptive_wiener
+from usbench.methods import get_method
 
 GREY = speckle(0, (30, 44))
 COLOUR = np.dstack([GREY, speckle(1, GREY.shape) // 2, 255 - GREY])
@@ -210,7 +210,7 @@ def test_frames_in_any_usual_order_and_format(order, suffix, row):
     given = {"fs": 20e6, "fc": 5e6} if suffix == ".npy" else {}
     usbench.enhance(f"in{suffix}", "out.mat", picture=True, **given)
     saved = scipy.io.loadmat("out.mat")
-    expected = list(map(Widener(adaptive_wiener), frames))
+    expected = list(map(Widener(get_method("swift-rf").load(None, "cpu")), frames))
     error = saved["rf" if given else "Data"].transpose(np.argsort(order)) - expected
     assert np.abs(error).max() < 0.05
     assert (saved["fs"], saved["fc"]) == (20e6, 5e6)

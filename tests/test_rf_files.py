@@ -22,11 +22,12 @@ from usbench.formats.arrays import ArrayError, read_array
 from usbench.formats.rf.iq import Carrier
 from usbench.formats.rf.recording import open_rf
 from usbench.formats.variables import open_mat
+from usbench.methods import get_method
 from usbench.metrics.spectrum import speckle_length
-from usbench_baselines.adaptive_wiener import adaptive_wiener
 
 FRAMES = np.stack([900 * speckle(512, 40, 0.15, 0.4, seed, 50) for seed in range(2)]).astype("i2")
-WIDE = np.stack([Widener(adaptive_wiener)(frame.astype(np.float32)) for frame in FRAMES])
+WIDEN = Widener(get_method("swift-rf").load(None, "cpu"))
+WIDE = np.float32([WIDEN(frame.astype(np.float32)) for frame in FRAMES])
 RF = FRAMES[0].astype(float)
 
 

@@ -15,11 +15,13 @@ from speckle import best_ser, speckle
 from support import cli
 from usbench.enhancing.widener import Widener
 from usbench.formats.arrays import ArrayError
+from usbench.methods import get_method
 from usbench.metrics.spectrum import echo_band
-from usbench_baselines.adaptive_wiener import adaptive_wiener
+
+DEFAULT = get_method("swift-rf").load(None, "cpu")
 
 
-def widened(frame, factor=1.5, model=adaptive_wiener):
+def widened(frame, factor=1.5, model=DEFAULT):
     return Widener(model, factor)(frame)
 
 
@@ -71,7 +73,7 @@ def test_each_depth_is_widened_about_its_own_centre_as_far_as_its_noise_allows()
 
 
 def test_a_lone_point_gets_shorter_and_the_report_says_so():
-    time, widener = np.arange(-1000, 1000)[:, None] + np.zeros(16), Widener(adaptive_wiener)
+    time, widener = np.arange(-1000, 1000)[:, None] + np.zeros(16), Widener(DEFAULT)
     wide = widener(signal.gausspulse(time, fc=0.1, bw=0.5))
     assert best_ser(wide, signal.gausspulse(time, fc=0.1, bw=0.75)) > 20
     said = str(widener.report(Path("a.mat"), None, None))
@@ -124,7 +126,7 @@ def test_the_model_is_asked_for_the_nearest_condition(snr, condition):
 
 
 def test_blank_frames_of_a_stack_are_left_and_counted(capsys):
-    widener, frame = Widener(adaptive_wiener), speckle(512, 16, 0.2, 0.5)
+    widener, frame = Widener(DEFAULT), speckle(512, 16, 0.2, 0.5)
     assert not widener(0 * frame).any()
     with pytest.raises(ArrayError, match="do not oscillate"):
         widener.report(Path("a.mat"), None, None)

@@ -13,7 +13,7 @@ from usbench.cli import options
 @click.option("--out", type=options.PATH, required=True, help="A file, or a folder.")
 @click.option("--scale", type=float, help="For images: from 1 to 10.  [default: 2]")
 @click.option("--widen", type=float, help="For RF: the band's growth, from 1 to 3.  [default: 1.5]")
-@click.option("--method", help="[default: swift-zoom for images, adaptive-wiener for RF]")
+@click.option("--method", help="[default: swift-zoom for images, swift-rf for RF]")
 @click.option("--fs", type=float, metavar="HZ", help="For RF: the sampling rate.")
 @click.option(
     "--fc", type=float, metavar="HZ", help="For RF: the centre frequency. For IQ: the carrier."

@@ -21,7 +21,7 @@ from usbench.plumbing.progress import say
 from usbench.signals import Signal
 from usbench.ultrasound.geometry import Shape
 
-DEFAULT_METHODS = {Signal.IMAGE: "swift-zoom", Signal.RF: "adaptive-wiener"}
+DEFAULT_METHODS = {Signal.IMAGE: "swift-zoom", Signal.RF: "swift-rf"}
 
 
 def enhance(
