@@ -87,7 +87,7 @@ class RfPatches(Settings, frozen=True):
 
     samples: Annotated[int, Meta(ge=1, le=FRAME_SHAPE[0])] = FRAME_SHAPE[0]
     lines: Lines | Annotated[tuple[Lines, ...], Meta(min_length=1)] = FRAME_SHAPE[1]
-    """Given several, each batch draws one."""
+    """Given several, each batch draws one that the frames have room for."""
     conditions: tuple[str, ...] = tuple(_BY_NAME)
     """Each pair draws one."""
     augment: bool = True
@@ -104,7 +104,9 @@ class RfPatches(Settings, frozen=True):
     ) -> dict[str, Any] | None:
         lines = self.lines
         if not isinstance(lines, int):
-            lines = lines[shared.randint(len(lines))]
+            # A task's training frames are all of one size, so a batch still agrees.
+            fitting = [each for each in lines if each <= target.shape[1]] or lines
+            lines = fitting[shared.randint(len(fitting))]
         if target.shape[0] < self.samples or target.shape[1] < lines:
             return None
         top = random.randint(target.shape[0] - self.samples + 1)
