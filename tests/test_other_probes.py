@@ -96,10 +96,10 @@ def test_a_trimmed_frame_is_as_a_measured_target():
 
 
 def test_a_batch_draws_one_of_several_widths_that_fits():
-    sampler = RfPatches(samples=64, lines=(2, 5, 9))
+    sampler = RfPatches(samples=64, lines=(2, 5, 9), widest=8)
 
     def widths(batch):
-        pairs = [sampler(FRAME[:, :8], stream(batch, index), stream(batch)) for index in range(3)]
+        pairs = [sampler(FRAME, stream(batch, index), stream(batch)) for index in range(3)]
         return tuple(pair["input"].shape[2] for pair in pairs)
 
     assert set(map(widths, range(10))) == {(2, 2, 2), (5, 5, 5)}

@@ -72,7 +72,7 @@ class OwnFrames(Declaration, frozen=True, tag="rf"):
         # Patches stack into a batch only if they share a size, so it is one that every frame has.
         shapes = [rf.FRAME_SHAPE, *(target.shape for target in targets.listing("train"))]
         samples, lines = map(min, zip(*shapes, strict=True))
-        return replace(task, sampler_defaults={"samples": samples, "lines": lines})
+        return replace(task, sampler_defaults={"samples": samples, "lines": lines, "widest": lines})
 
 
 class OwnScan(Declaration, frozen=True, tag="scan"):

@@ -87,7 +87,7 @@ def scan_task(
         columns=RF_SPECKLE.columns,
         metrics=rf.SPECKLE_METRICS,
         measure=partial(_measure, scan_text),
-        sampler_defaults={"samples": samples, "lines": lines},
+        sampler_defaults={"samples": samples, "lines": lines, "widest": lines},
     )
 
 

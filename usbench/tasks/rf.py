@@ -87,7 +87,9 @@ class RfPatches(Settings, frozen=True):
 
     samples: Annotated[int, Meta(ge=1, le=FRAME_SHAPE[0])] = FRAME_SHAPE[0]
     lines: Lines | Annotated[tuple[Lines, ...], Meta(min_length=1)] = FRAME_SHAPE[1]
-    """Given several, each batch draws one that the frames have room for."""
+    """Given several, each batch draws one."""
+    widest: Lines = FRAME_SHAPE[1]
+    """Of several `lines`, none above this is drawn. A task sets it to what all its frames have."""
     conditions: tuple[str, ...] = tuple(_BY_NAME)
     """Each pair draws one."""
     augment: bool = True
@@ -104,8 +106,7 @@ class RfPatches(Settings, frozen=True):
     ) -> dict[str, Any] | None:
         lines = self.lines
         if not isinstance(lines, int):
-            # A task's training frames are all of one size, so a batch still agrees.
-            fitting = [each for each in lines if each <= target.shape[1]] or lines
+            fitting = [each for each in lines if each <= self.widest] or lines
             lines = fitting[shared.randint(len(fitting))]
         if target.shape[0] < self.samples or target.shape[1] < lines:
             return None
