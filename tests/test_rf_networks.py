@@ -166,6 +166,18 @@ def test_swift_rf_predicts_as_it_trains(condition):
     assert torch.equal(network.predict(frame, frame.shape, condition), trained[0, 0])
 
 
+def test_only_a_sparse_frames_band_is_drawn_far_onto_the_usual_one():
+    dense = narrow_frame(1, 0.66, 0.001)
+    sparse = dense * (torch.arange(128) // 4 == 7) * 32**0.5
+    estimator = (
+        SwiftRfSettings((0,), (8, 8), beams=(1,), usual_kurtosis=10)
+        .build()
+        .band.requires_grad_(False)
+    )
+    widths = estimator(torch.stack([dense.T, sparse.T])).width.flatten()
+    assert widths.tolist() == pytest.approx([0.66, 0.6], abs=0.015)
+
+
 def test_the_seams_of_fixed_filters_are_far_below_their_error(monkeypatch):
     network = SMALL["one probe"].build().eval().requires_grad_(False)
     frame = narrow_frame(1, 0.5, 0.03, (6000, 300))

@@ -68,6 +68,12 @@ def test_a_method_still_gives_its_committed_scores(method):
     assert fresh == pytest.approx(expected, abs=TOLERANCE)
 
 
+def test_shipped_zoom_weights_give_their_committed_scores():
+    stored = read_result(ROOT / "leaderboards/zoom-sim/lite/edsr-liif.json").samples.scores["x4"]
+    fresh = usbench.evaluate("liif", "zoom-sim", "lite", ["x4"]).samples.scores["x4"]
+    assert fresh["psnr"] == pytest.approx(stored["psnr"], abs=1e-3)
+
+
 @pytest.mark.parametrize("angle", [0, 45, 90, 180])
 def test_swift_zoom_beats_bicubic_on_an_image_at_any_angle(angle, real_data):
     models = [get_method(name).load(None, "cpu") for name in ("swift-zoom", "bicubic")]
