@@ -9,13 +9,11 @@ import sys
 import threading
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from packaging.version import Version
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
@@ -24,7 +22,6 @@ from usbench.tasks import installed_tasks
 
 ROOT = Path(__file__).parents[1]
 TINY = "zoom-tiny"
-needs_muon = pytest.mark.skipif(Version(version("torch")) < Version("2.9"), reason="needs Muon")
 
 
 def speckle(seed, shape):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import usbench
-from stand_in_gpu import stand_in_gpu
+from stand_in_gpu import needs_cuda, stand_in_gpu
 from support import TINY, speckle
 from usbench.methods import get_method
 from usbench.plumbing import hardware
@@ -29,6 +29,18 @@ def test_shipped_weights_give_on_a_gpu_what_they_do_on_the_cpu(method):
     expected = as_model(network, torch.device("cpu"))(input, shape=shape, condition="")
     with stand_in_gpu() as gpu:
         output = as_model(network.to(gpu), gpu)(input, shape=shape, condition="")
+    assert np.abs(output - expected).max() < 1e-3 * expected.std()
+
+
+@needs_cuda
+@pytest.mark.parametrize("condition", ["", "x5", "snr30"])
+@pytest.mark.parametrize("method", ZOOM + RF)
+def test_shipped_weights_give_on_cuda_what_they_do_on_the_cpu(method, condition):
+    input, shape = (FRAME, FRAME.shape) if method in RF else (speckle(0, (39, 51)), (195, 255))
+    expected, output = (
+        get_method(method).load(None, device)(input, shape=shape, condition=condition)
+        for device in ("cpu", "cuda")
+    )
     assert np.abs(output - expected).max() < 1e-3 * expected.std()
 
 

@@ -20,7 +20,7 @@ from scipy import stats
 from scipy.signal import fftconvolve, gausspulse
 
 import usbench
-from support import ROOT, cli, contents, killed_at_rename, needs_muon, speckle
+from support import ROOT, cli, contents, killed_at_rename, speckle
 from usbench.own_tasks.grouping import leaks, split_groups
 from usbench.own_tasks.layout import Place, places_of
 from usbench.own_tasks.reading import FileReader, Frame, Reading
@@ -372,7 +372,6 @@ def test_damage_is_named_and_stops_no_other_task(empty_home):
     cli("remove-task", "lab")
 
 
-@needs_muon
 def test_the_readmes_commands_run_and_keep_entries_out_of_a_checkout(empty_home):
     Path("usbench").mkdir()
     Path("leaderboards").mkdir()

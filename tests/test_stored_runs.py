@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from support import ROOT, cli, killed_at_rename, needs_muon
+from support import ROOT, cli, killed_at_rename
 from usbench.methods import get_method
 from usbench_baselines.tensor_files import read_tensors
 from usbench_baselines.training import loop
@@ -65,7 +65,7 @@ def test_a_recipe_whose_parts_do_not_fit_is_explained(method, typed, cause):
     [
         ("curriculum", "tiny-vit"),
         ("one-probe", "swift-rf"),
-        pytest.param("muon", "swift-zoom", marks=needs_muon),
+        ("muon", "swift-zoom"),
     ],
 )
 def test_a_released_checkpoint_resumes_to_the_released_weights(sample, method, built, monkeypatch):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.fft import dctn
 
-from support import ROOT, TINY, cli, needs_muon, speckle, stirred
+from support import ROOT, TINY, cli, speckle, stirred
 from usbench.methods import get_method
 from usbench_baselines.networks import swift_zoom
 from usbench_baselines.networks.gates import Gates, gated
@@ -119,7 +119,6 @@ def load(path):
     return get_method("swift-zoom").load(path, "cpu")
 
 
-@needs_muon
 def test_released_weights_gain_gates_and_keep_what_they_learned(built):
     Path("tune.toml").write_text(
         'extends = "cpu"\nnetwork = { channels = 4, encoder = { blocks = 1 } }\n'

@@ -15,11 +15,12 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 import usbench
-from support import TINY, cli, command, contents, killed_at_rename, needs_muon, serving
+from support import TINY, cli, command, contents, killed_at_rename, serving
 from usbench.methods import get_method
 from usbench_baselines.training import losses
 from usbench_baselines.training.batches import load_batches
 from usbench_baselines.training.cluster import Cluster
+from usbench_baselines.training.muon import Muon
 from usbench_baselines.training.optimiser import Optimiser
 from usbench_baselines.training.recipe import Schedule, read_recipe
 from usbench_baselines.training.start import with_earlier
@@ -97,7 +98,7 @@ def test_download_train_score_and_load_as_a_user_types_them(source, empty_home, 
     assert len(datasets.load_dataset(f"{empty_home}/{TINY}", split="test")) == 16
 
 
-@pytest.mark.parametrize("muon", ["false", pytest.param("true", marks=needs_muon)])
+@pytest.mark.parametrize("muon", ["false", "true"])
 def test_a_killed_run_resumes_to_the_same_weights(muon, recipe):
     recipe.write_text(
         RECIPE.replace("[schedule]", f"[schedule]\nmuon = {muon}\nmuon_linear = {muon}")
@@ -108,7 +109,6 @@ def test_a_killed_run_resumes_to_the_same_weights(muon, recipe):
     assert_same_as_a_whole_run()
 
 
-@needs_muon
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
 def test_muon_steps_along_the_gradient_made_orthogonal(layout):
     torch.manual_seed(0)
@@ -122,7 +122,6 @@ def test_muon_steps_along_the_gradient_made_orthogonal(layout):
     assert (left.T @ step @ right.T - torch.eye(8)).abs().max() < 0.35
 
 
-@needs_muon
 def test_muon_linear_takes_the_linear_layers_that_are_not_narrow():
     layers = [torch.nn.Linear(4, 8), torch.nn.Linear(8, 5), torch.nn.Linear(5, 1)]
     network = torch.nn.Sequential(*layers)
@@ -132,11 +131,21 @@ def test_muon_linear_takes_the_linear_layers_that_are_not_narrow():
     assert [n for n, state in optimiser.moments().items() if "momentum_buffer" in state] == [2]
 
 
-@pytest.mark.parametrize("key", ["muon", "muon_linear"])
-def test_a_torch_without_muon_is_named(key, recipe, monkeypatch):
-    monkeypatch.delattr(torch.optim, "Muon", raising=False)
-    recipe.write_text(RECIPE.replace("[schedule]", f"[schedule]\n{key} = true"))
-    assert "needs torch 2.9" in cli(*TRAIN, ok=False).stderr
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch 2.9")
+def test_muon_takes_the_steps_that_torchs_own_does():
+    torch.manual_seed(0)
+    first = [torch.randn(shape) for shape in [(8, 24), (24, 8), (8, 24), (16, 16)]]
+    ours, theirs = ([matrix.clone() for matrix in first] for _ in range(2))
+    muon = Muon(ours, weight_decay=0.5)
+    muon.param_groups[0]["lr"] = 0.1
+    reference = torch.optim.Muon(theirs, 0.1, weight_decay=0.5, adjust_lr_fn="match_rms_adamw")
+    for _ in range(4):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = other.grad = torch.randn(one.shape)
+        muon.step()
+        reference.step()
+    for one, other, start in zip(ours, theirs, first, strict=True):
+        assert (one - other).norm() < 0.02 * (other - start).norm()
 
 
 def at_step(step, action, patch):

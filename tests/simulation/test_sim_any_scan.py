@@ -281,8 +281,7 @@ def test_from_a_scan_file_to_a_task_training_and_a_score(small_file, tmp_path):
     try:
         pair = next(iter(usbench.training_pairs("my-probe", seed=0)))
         assert pair["input"].shape == pair["target"].shape == (1, 512, 48)
-        Path("adam.toml").write_text('extends = "cpu"\nschedule = { muon = false }')  # any torch
-        training = "--task", "my-probe", "--recipe", "adam.toml", "--steps", 2, "--out", "run"
+        training = "--task", "my-probe", "--steps", 2, "--out", "run"
         cli("train-baseline", "swift-rf", *training)
         result = usbench.evaluate("swift-rf", "my-probe", "test", weights="run")
         untouched = usbench.evaluate("identity", "my-probe", "test").samples

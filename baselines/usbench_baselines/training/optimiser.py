@@ -1,25 +1,15 @@
 """The optimiser of a recipe's schedule, and its state as tensors."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from usbench.plumbing.errors import UsbenchError
+from usbench_baselines.training.muon import Muon
 from usbench_baselines.training.recipe import Schedule
 
 Moments = dict[int, dict[str, Tensor]]
 """The optimiser's tensors, by the index of their parameter in the network."""
-
-
-def check_muon(schedule: Schedule, recipe: Path) -> None:
-    if (schedule.muon or schedule.muon_linear) and not hasattr(torch.optim, "Muon"):
-        raise UsbenchError(
-            f"{recipe} trains with Muon, which needs torch 2.9 or later, and this is "
-            f"{torch.__version__}. Upgrade torch, or set muon and muon_linear to false under "
-            "[schedule] in a recipe that extends this one."
-        )
 
 
 def _muon_weights(network: nn.Module, schedule: Schedule) -> Iterator[Tensor]:
@@ -42,10 +32,7 @@ class Optimiser:
         adam = torch.optim.AdamW(others, betas=schedule.betas, weight_decay=decay, fused=True)
         self._parts: list[torch.optim.Optimizer] = [adam]
         if kernels:
-            matrices = self._matrices.values()
-            self._parts.append(
-                torch.optim.Muon(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw")
-            )
+            self._parts.append(Muon(self._matrices.values(), decay))
         self._owners = [
             (self._parts[each in self._matrices], self._matrices.get(each, each))
             for each in network.parameters()

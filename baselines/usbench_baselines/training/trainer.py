@@ -20,7 +20,6 @@ from usbench_baselines.trained import WeightsHeader, save_weights
 from usbench_baselines.training.checkpoint import Identity
 from usbench_baselines.training.cluster import join_cluster
 from usbench_baselines.training.loop import Loop
-from usbench_baselines.training.optimiser import check_muon
 from usbench_baselines.training.recipe import RECIPES, Recipe, read_recipe, recipe_path
 from usbench_baselines.training.start import start, with_earlier
 from usbench_baselines.weights import WEIGHTS, announce, run_folder, trained_on
@@ -30,7 +29,6 @@ def train(method: Method, request: Training) -> None:
     path = recipe_path(method.name, request.recipe)
     recipe = read_recipe(path, request.task, request.steps, method.name)
     recipe = structs.replace(recipe, start_from=request.start_from or recipe.start_from)
-    check_muon(recipe.schedule, path)
     task = get_task(recipe.task)
     method.check_suits(task)
     if recipe.network.signal is not task.signal:
