@@ -74,7 +74,9 @@ class SwinBlock(nn.Module):
             windows.tokens.split(count), windows.regions.split(count), strict=True
         ):
             part = _gather(flat, indices)
-            part += self._attend(part, bias, regions if regions.any() else None)
+            # Asking a GPU would stall it for longer than the mask takes.
+            wraps = not tokens.is_cpu or regions.any()
+            part += self._attend(part, bias, regions if wraps else None)
             part += self.mlp(self.mlp_norm(part))
             flat[indices.flatten()] = part.flatten(0, 1)
         return flat.view_as(tokens)
