@@ -106,8 +106,7 @@ def steps(size: Size, hub: Hub) -> Iterator[tuple[str, list[str]]]:
     )
     np.save("cine.npy", np.stack([np.load("rf.npz")["rf"].astype("f")] * (targets // 8)))
     yield python(
-        "`usbench.enhance` with `adaptive-wiener`, an RF frame for 8 targets",
-        "usbench.enhance('cine.npy', 'wide', method='adaptive-wiener')",
+        "`usbench.enhance`, an RF frame for 8 targets", "usbench.enhance('cine.npy', 'wide')"
     )
 
 

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -19,7 +18,6 @@ import usbench
 from fake_hub import TOKEN, Hub, handler_for
 from support import ROOT, TINY, cli, contents, planted, plugged_in, serving
 from usbench.data import store
-from usbench.data.audit import split_fault
 from usbench.tasks import get_task
 from usbench.tasks.public_images import pixels_digest
 
@@ -169,16 +167,6 @@ def test_clinical_images_need_their_own_flag_and_are_checked_by_pixels(hub, home
         rewrite(TINY, "input", lambda table: table["target"])
         cli("publish", TINY, "--to", "lab", "--allow-clinical")
         assert "pixels are not" in fetched_again(TINY, home, ok=False).stderr
-
-
-@pytest.mark.parametrize("name", ["zoom-busi", "zoom-usenhance"])
-def test_the_real_tasks_match_their_committed_digests(name, real_data):
-    task = get_task(name)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("USBENCH_HOME", os.environ["USBENCH_HOME"] + " real")
-        usbench.download(task, source=real_data)
-        for split in task.splits:
-            assert split_fault(task, split, store.shard_paths(task, split), ordered=True) is None
 
 
 def test_nothing_becomes_public_unasked(hub):

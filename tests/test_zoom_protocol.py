@@ -1,3 +1,4 @@
+import os
 import re
 from collections import Counter, defaultdict
 
@@ -10,6 +11,8 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import usbench
 from support import speckle
+from usbench.data import store
+from usbench.data.audit import split_fault
 from usbench.metrics.image import psnr, ssim
 from usbench.plumbing.parallel import parallel_map
 from usbench.tasks import BUILT_IN
@@ -85,7 +88,20 @@ def test_bicubic_reproduces_the_busi_table(real_data):
     assert np.mean(table, axis=0) == pytest.approx(list(expected.values()), abs=0.02)
 
 
-def test_bicubic_reproduces_the_usenhance_table(real_data):
+@pytest.fixture
+def real_home(real_data, monkeypatch):
+    """Shared, since each task takes half a minute to build."""
+    monkeypatch.setenv("USBENCH_HOME", os.environ["USBENCH_HOME"] + " real")
+
+
+@pytest.mark.parametrize("task", [ZOOM_BUSI, ZOOM_USENHANCE], ids=lambda task: task.name)
+def test_the_real_tasks_match_their_committed_digests(task, real_data, real_home):
+    usbench.download(task, source=real_data)
+    for split in task.splits:
+        assert split_fault(task, split, store.shard_paths(task, split), ordered=True) is None
+
+
+def test_bicubic_reproduces_the_usenhance_table(real_data, real_home):
     usbench.download("zoom-usenhance", source=real_data)
     result = usbench.evaluate("bicubic", "zoom-usenhance", conditions=["x1.6", "x2"])
     expected = {"breast": (33.30, 31.02), "thyroid": (37.16, 34.13), "carotid": (36.83, 33.86)}

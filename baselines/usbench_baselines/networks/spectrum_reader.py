@@ -54,14 +54,17 @@ class Survey:
     def spread(self, cells: Tensor, bins: int) -> Tensor:
         """From … × lateral × axial cells to every cosine and each of `bins` frequencies."""
         closed = torch.cat([cells, cells[..., -1:]], -1)
-        lines = (1 - self.lateral.abs()).clamp(min=0) @ closed
+        lines = self._shares() @ closed
         along = functional.interpolate(lines.flatten(1, 2), bins, None, "linear", True)
         return along.unflatten(1, lines.shape[1:3])
 
     def mean(self, cells: Tensor) -> Tensor:
         """Over the plane of frequencies."""
-        shares = (1 - self.lateral.abs()).clamp(min=0).mean(0)
-        return cells.mean(-1) @ shares
+        return cells.mean(-1) @ self._shares().mean(0)
+
+    def _shares(self) -> Tensor:
+        """cosines × lateral cells: the weights of linear interpolation."""
+        return (1 - self.lateral.abs()).clamp(min=0)
 
 
 def _lateral_cells(count: int, like: Tensor) -> Tensor:
