@@ -6,6 +6,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from usbench_baselines.devices import has_fast_bfloat16
+
 _MOMENTUM = 0.95
 _QUINTIC = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
@@ -42,11 +44,11 @@ class Muon(torch.optim.Optimizer):
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:
-    """With every singular value brought near 1, by Newton–Schulz iteration in bfloat16."""
+    """With every singular value brought near 1, by Newton–Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonal(matrices.mT).mT
     linear, cubic, quintic = _QUINTIC
-    current = matrices.bfloat16()
+    current = matrices.bfloat16() if has_fast_bfloat16(matrices.device) else matrices
     current = current / torch.linalg.matrix_norm(current, keepdim=True).clamp(min=1e-7)
     for _ in range(_ITERATIONS):
         gram = current @ current.mT
