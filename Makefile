@@ -1,14 +1,16 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: install demo generated lint test test-oldest test-install
+.PHONY: install demo generated lint test test-install
 
 install: $(VENV)/installed
 
+# uv fetches the gigabytes of torch in parallel, and only once for all environments.
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/python -m uv pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 demo: install
@@ -24,16 +26,6 @@ lint: install
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
-
-OLDEST ?= .venv-oldest
-TESTS ?= --numprocesses 2 --dist loadfile
-test-oldest:
-	micromamba $(if $(wildcard $(OLDEST)/conda-meta),install,create) --yes --quiet \
-		--prefix $(abspath $(OLDEST)) --channel conda-forge pip $$($(PYTHON) scripts/lower_bounds.py conda)
-	pins=$$($(PYTHON) scripts/lower_bounds.py) && \
-		$(OLDEST)/bin/python -m pip install --quiet --editable ".[dev]" $$pins
-	@# Else a wheel loads the C++ library of the system first, which is too old for this torch.
-	LD_PRELOAD=$(wildcard $(abspath $(OLDEST))/lib/libstdc++.so.6) $(OLDEST)/bin/python -m pytest $(TESTS)
 
 FROM ?= wheel
 test-install:

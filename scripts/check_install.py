@@ -48,7 +48,9 @@ def main(origin: str, folder: Path) -> None:
     if origin == "wheel":
         run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
     package = next(folder.glob("*.whl")) if origin == "wheel" else f"git+{ROOT.as_uri()}"
-    run(*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", package)
+    run(*pip, "install", "uv")
+    constraints = (ROOT / "constraints.txt").as_uri()  # uv splits a path at its spaces
+    run("python", "-m", "uv", "pip", "install", "--quiet", "--constraint", constraints, package)
     for line, expected in COMMANDS.items():
         run("usbench", *line.split(), expected=expected)
     run("python", "-c", LOADING, folder / "données" / "zoom-sim", expected="56 rows")

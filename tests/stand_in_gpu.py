@@ -1,7 +1,7 @@
 """A device that computes on the CPU, and refuses what Apple's GPUs or NVIDIA's cannot do.
 
 Its tensors say that they are on `meta`, which every build of torch knows. Which operators MPS has
-is read from torch's own table, so the oldest supported torch is held to its own.
+is read from torch's own table.
 """
 
 import sys

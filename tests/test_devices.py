@@ -100,11 +100,10 @@ input = torch.randn(256, 256)
 exact = (input.double() @ input.double()).numpy()
 choices = ["pass", "backends.cuda.matmul.allow_tf32 = True"]
 choices += ["torch.set_float32_matmul_precision('medium')"]
-if hasattr(backends, "fp32_precision"):
-    choices += ["torch.set_float32_matmul_precision('highest'); backends.fp32_precision = 'tf32'"]
-    choices += ["backends.cuda.matmul.fp32_precision = 'tf32'"]
-    choices += ["backends.cudnn.conv.fp32_precision = 'ieee'"]
-    choices += ["backends.mkldnn.fp32_precision = 'bf16'"]
+choices += ["torch.set_float32_matmul_precision('highest'); backends.fp32_precision = 'tf32'"]
+choices += ["backends.cuda.matmul.fp32_precision = 'tf32'"]
+choices += ["backends.cudnn.conv.fp32_precision = 'ieee'"]
+choices += ["backends.mkldnn.fp32_precision = 'bf16'"]
 for choice in choices:
     exec(choice)
     before = switches()

@@ -1,6 +1,7 @@
 import io
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pytest
@@ -17,7 +18,10 @@ from usbench.methods.calling import call_model
 from usbench.signals import Signal
 from usbench.tasks import get_task
 
-pytestmark = [pytest.mark.usefixtures("built"), pytest.mark.filterwarnings("ignore:`torch.jit")]
+if TYPE_CHECKING:
+    from torch import Tensor
+
+pytestmark = pytest.mark.usefixtures("built")
 INPUT = speckle(0, (13, 18))
 
 
@@ -40,6 +44,21 @@ class Lambda(nn.Module):
 
 def twice(batch):
     return functional.interpolate(batch, scale_factor=2)
+
+
+def test_annotations_may_name_types_that_only_a_checker_imports():
+    class Annotated(nn.Module):
+        def forward(self, batch: Tensor) -> Tensor:
+            return twice(batch)
+
+    def function(input: Tensor, *, shape, condition):
+        return repeated(input, 2)
+
+    network, plain = (
+        usbench.evaluate(model, TINY, "lite").conditions["x2"]["psnr"].mean
+        for model in (usbench.from_torch(Annotated()), function)
+    )
+    assert network == pytest.approx(plain)
 
 
 @pytest.mark.parametrize(("value_range", "channels"), [((0, 1), 1), ((-1, 1), 3), (None, 1)])
@@ -87,7 +106,6 @@ def compiled(module):
         compiled,
         lambda module: nn.DataParallel(compiled(module)),
         torch.optim.swa_utils.AveragedModel,
-        torch.jit.script,
         Passing,
     ],
 )
@@ -96,35 +114,27 @@ def test_a_wrapped_network_gets_its_arguments(wrap):
     assert np.array_equal(output, repeated(INPUT, 2) + 7.0)
 
 
-def reloaded_trace(module, example):
+def reloaded(program):
     file = io.BytesIO()
-    torch.jit.save(torch.jit.trace(module, example), file)
-    return torch.jit.load(io.BytesIO(file.getvalue()))
+    torch.export.save(program, file)
+    return torch.export.load(io.BytesIO(file.getvalue()))
 
 
-@pytest.mark.parametrize(
-    "convert",
-    [
-        torch.jit.trace,
-        reloaded_trace,
-        lambda module, example: torch.jit.freeze(torch.jit.trace(module, example)),
-        lambda module, example: torch.export.export(module, (example,)).module(),
-    ],
-)
-def test_a_traced_network_gives_what_the_plain_one_does(convert):
+@pytest.mark.parametrize("keep", [lambda program: program, reloaded])
+def test_an_exported_network_gives_what_the_plain_one_does(keep):
     network = nn.Sequential(nn.Conv2d(1, 4, 3, padding=1), nn.PixelShuffle(2)).eval()
     batch = torch.tensor(INPUT, dtype=torch.float32)[None, None]
-    output = run(usbench.from_torch(convert(network, batch)), (26, 36))
+    exported = keep(torch.export.export(network, (batch,))).module()
+    output = run(usbench.from_torch(exported), (26, 36))
     assert np.allclose(output, network(batch).detach()[0, 0], atol=1e-3)
 
 
-def test_a_traced_network_gets_its_scale_as_a_tensor():
+def test_a_parameter_that_is_declared_a_tensor_gets_one():
     class Scaled(nn.Module):
-        def forward(self, batch, scale):
-            return twice(batch) + scale
+        def forward(self, batch, scale: torch.Tensor):
+            return twice(batch) + scale.to(batch)
 
-    traced = torch.jit.trace(Scaled(), (torch.ones(1, 1, 4, 4), torch.tensor(9.0)))
-    assert np.array_equal(run(usbench.from_torch(traced), (26, 36)), repeated(INPUT, 2) + 2.0)
+    assert np.array_equal(run(usbench.from_torch(Scaled()), (26, 36)), repeated(INPUT, 2) + 2.0)
 
 
 def test_enhance_takes_the_scale_of_a_fixed_scale_network():

@@ -131,8 +131,9 @@ def test_muon_linear_takes_the_linear_layers_that_are_not_narrow():
     assert [n for n, state in optimiser.moments().items() if "momentum_buffer" in state] == [2]
 
 
-@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch 2.9")
-def test_muon_takes_the_steps_that_torchs_own_does():
+@pytest.mark.parametrize("fast", [False, True])
+def test_muon_takes_the_steps_that_torchs_own_does(fast, monkeypatch):
+    monkeypatch.setattr("usbench_baselines.training.muon.has_fast_bfloat16", lambda device: fast)
     torch.manual_seed(0)
     first = [torch.randn(shape) for shape in [(8, 24), (24, 8), (8, 24), (16, 16)]]
     ours, theirs = ([matrix.clone() for matrix in first] for _ in range(2))

@@ -87,7 +87,7 @@ def textbook_rdstn(network, image, shape):
                 x = linear(layer, x).relu()
             predictions.append(linear(decoder.output, x)[:, 0])
         # Each prediction is weighted by the area of the rectangle to the opposite code.
-        values.append(sum(map(torch.mul, predictions, reversed(areas))) / sum(areas))
+        values.append(sum(map(torch.mul, predictions, reversed(areas), strict=True)) / sum(areas))
     output = torch.cat(values).view(shape) * 127.5 / network.stem.detail_gain
     if network.bicubic_skip:
         return output + f.interpolate(image[None, None], shape, mode="bicubic")[0, 0]

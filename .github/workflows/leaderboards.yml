@@ -12,7 +12,7 @@ jobs:
   check:
     runs-on: ubuntu-latest
     env:
-      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+      UV_TORCH_BACKEND: cpu
     steps:
       - uses: actions/checkout@v4
         with:
@@ -25,8 +25,7 @@ jobs:
         run: git diff --exit-code "$BASE"...${{ github.event.pull_request.head.sha }} -- leaderboards/verified.json
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
-          cache: pip
+          python-version-file: .python-version
       - run: make test
       - run: make test-install
       - run: .venv/bin/usbench verify

@@ -34,7 +34,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
     """True float32, whatever the caller has allowed, so that every machine gives the same score.
 
     Torch has two sets of switches for TensorFloat-32 and bfloat16, which must agree. The older
-    ones cannot be read once the caller has used the newer, which old versions lack.
+    ones cannot be read once the caller has used the newer.
     """
     libraries = backends.cuda, backends.cudnn, backends.mkldnn
     operators: list[Any] = [getattr(each, name, None) for each in libraries for name in _OPERATORS]

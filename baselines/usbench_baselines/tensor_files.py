@@ -5,7 +5,6 @@ import os
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -14,8 +13,6 @@ from numpy.typing import NDArray
 
 from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.files import atomic_write
-
-H = TypeVar("H")
 
 FORMAT_VERSION = 1
 
@@ -31,7 +28,7 @@ def write_tensors(path: Path, header: object, tensors: Mapping[str, NDArray]) ->
         os.fsync(file.fileno())
 
 
-def read_tensors(path: Path, kind: type[H], what: str) -> tuple[H, dict[str, NDArray]]:
+def read_tensors[H](path: Path, kind: type[H], what: str) -> tuple[H, dict[str, NDArray]]:
     if not path.is_file():
         raise UsbenchError(f"{path} is not a file.")
     try:

@@ -165,7 +165,7 @@ def test_the_engines_agree_in_every_band_of_first_middle_and_last_lines(small, c
             np.array_split(run(scan, speckle, lines)[rows], 5)
             for run in (simulate_fast, simulate_exact)
         )
-        errors = np.array(list(map(error_db, *pair)))
+        errors = np.array(list(map(error_db, *pair, strict=True)))
         print(errors.round(1))
         assert errors.max() <= -35
 

@@ -43,7 +43,9 @@ def error_db(actual, expected):
 def band_errors(actual, expected):
     """By 5 mm band. Echoes that spill past 5 or 55 mm count with the first or last band."""
     edges = np.searchsorted(WIDE.sample_depths, np.arange(10, 55, 5) * 1e-3)
-    return np.array(list(map(error_db, np.split(actual, edges), np.split(expected, edges))))
+    return np.array(
+        list(map(error_db, np.split(actual, edges), np.split(expected, edges), strict=True))
+    )
 
 
 def scattered(key, count, low, high):

@@ -46,7 +46,7 @@ _format = click.option(
 def submit(
     predictions: Path,
     name: str,
-    training_data: "TrainingData",
+    training_data: TrainingData,
     split: str | None,
     conditions: tuple[str, ...],
     overwrite: bool,
@@ -133,7 +133,7 @@ def compare(first: str, rivals: tuple[str, ...], form: str, **choices: Any) -> N
     _print(compare(first, *rivals, **choices), form)
 
 
-def _print(report: "Report", form: str) -> None:
+def _print(report: Report, form: str) -> None:
     if form == "table":
         from usbench.cli.terminal import print_table
 

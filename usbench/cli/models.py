@@ -119,7 +119,7 @@ def train_baseline(method: str, **request: Any) -> None:
     found.train(Training(**request))
 
 
-def print_results(results: Sequence["Result"], as_json: bool = False) -> None:
+def print_results(results: Sequence[Result], as_json: bool = False) -> None:
     for result in results:
         if result.lacking:
             click.echo(f"{result.task} is not scored on {' '.join(result.lacking)}.", err=True)
@@ -137,7 +137,7 @@ def print_results(results: Sequence["Result"], as_json: bool = False) -> None:
 
 def _method_and_tasks(
     method: str, names: Sequence[str], split: str, conditions: Sequence[str]
-) -> tuple["Method", list["Task"]]:
+) -> tuple[Method, list[Task]]:
     """Everything is checked before the first task starts, which may take an hour."""
     from usbench.data.build import require
     from usbench.data.store import built_splits

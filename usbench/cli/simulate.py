@@ -119,7 +119,7 @@ def _check_output(
         raise UsbenchError(f"{path} exists. Choose another name, or add --overwrite.")
 
 
-def _phantom(scan: "Scan", kind: str | None, seed: int) -> "Scatterers":
+def _phantom(scan: Scan, kind: str | None, seed: int) -> Scatterers:
     from usbench.randomness import stream
     from usbench.simulation import resolution_phantom, speckle_phantom
 
@@ -130,7 +130,7 @@ def _phantom(scan: "Scan", kind: str | None, seed: int) -> "Scatterers":
     return speckle_phantom(random, "training", scan).scatterers
 
 
-def _are_within(scan: "Scan", scatterers: "Scatterers", aside: float) -> bool:
+def _are_within(scan: Scan, scatterers: Scatterers, aside: float) -> bool:
     """Whether any that can be heard lies within `aside` of the scan's lines."""
     from usbench.simulation.exact import is_audible
 
@@ -139,7 +139,7 @@ def _are_within(scan: "Scan", scatterers: "Scatterers", aside: float) -> bool:
     return bool((near & is_audible(scan, scatterers)).any())
 
 
-def _out_of_view(scan: "Scan", scatterers: "Scatterers", source: Path | str) -> UsbenchError:
+def _out_of_view(scan: Scan, scatterers: Scatterers, source: Path | str) -> UsbenchError:
     if not scatterers.amplitudes.any():
         return UsbenchError(f"{source} has no scatterer with an amplitude other than 0.")
     (left, _, top), (right, _, bottom) = (

@@ -60,7 +60,7 @@ def _checked(task: Task, split: str, rows: Sequence[Row]) -> list[Pair]:
             raise _WrongRow(f"{key.id} has the wrong shape")
         if key.twin in decoded:
             (_, target), _ = decoded[key.twin]
-            if not all(map(np.array_equal, pair, key.pair(target))):
+            if not all(map(np.array_equal, pair, key.pair(target), strict=True)):
                 raise _WrongRow(f"{key.id} is not made from the target of {key.twin.id}")
         elif fault := task.targets.fault(key, pair, details):
             raise _WrongRow(fault)

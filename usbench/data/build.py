@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
+from itertools import batched, islice
 from math import prod
 from pathlib import Path
 
@@ -193,7 +193,7 @@ def _write_split(task: Task, split: str, rows_of: RowsOf, scratch: Path, verb: s
     targets = task.targets.listing(split)
     largest = max(prod(target.shape) for target in targets)
     per_shard = max(1, task.signal.shard_samples // (largest * len(task.splits[split])))
-    batches = [targets[start : start + per_shard] for start in range(0, len(targets), per_shard)]
+    batches = list(batched(targets, per_shard, strict=False))
     paths = [folder / f"{split}-{n:05}-of-{len(batches):05}.parquet" for n in range(len(batches))]
     remove_partial_files(folder)
     todo = {path: batch for path, batch in zip(paths, batches, strict=True) if not path.exists()}

@@ -63,7 +63,7 @@ def parse_index(task: Task, split: str, path: Path) -> Index | None:
     """None unless the file is the index of shards from which this split can be read."""
     try:
         index = msgspec.json.decode(path.read_bytes(), type=Index)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return None
     if index.format_version > FORMAT_VERSION:
         raise UsbenchError(f"{path} was written by a newer usbench. Upgrade to read it.")
@@ -88,7 +88,7 @@ def read_index(task: Task, split: str) -> Index | None:
         index = parse_index(task, split, folder / INDEX_NAME)
         if index and all((folder / s.name).stat().st_size == s.size for s in index.shards):
             return index
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         pass
     return None
 

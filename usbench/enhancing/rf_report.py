@@ -64,7 +64,7 @@ class RfReport:
         self._draw_spectra(spectra)
         figure.savefig(file, format="png", dpi=140)
 
-    def _draw_spectra(self, axes: "Axes") -> None:
+    def _draw_spectra(self, axes: Axes) -> None:
         scale = self._frequency
         for title, frame in zip(_TITLES, (self.before, self.after), strict=True):
             frequencies, power, band = self._spectrum(frame)

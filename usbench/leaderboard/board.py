@@ -36,14 +36,14 @@ class Board:
     """Whether `task` is the task under an earlier protocol. Its rows are today's task's to read."""
 
     @classmethod
-    def load(cls, task: Task, split: str, sources: Iterable[Shelf] | None = None) -> "Board":
+    def load(cls, task: Task, split: str, sources: Iterable[Shelf] | None = None) -> Board:
         """The board of today's protocol."""
         return cls.versions(task, split, sources)[0]
 
     @classmethod
     def versions(
         cls, task: Task, split: str, sources: Iterable[Shelf] | None = None
-    ) -> list["Board"]:
+    ) -> list[Board]:
         """A board for each of the task's protocols, today's first."""
         task.conditions(split)
         entries, apart = read_entries(task, split, sources or shelves())
@@ -76,11 +76,11 @@ class Board:
     def find(self, name: str) -> Entry | None:
         return next((entry for entry in self.entries if entry.result.name == name), None)
 
-    def with_candidate(self, result: Result) -> tuple["Board", Entry]:
+    def with_candidate(self, result: Result) -> tuple[Board, Entry]:
         candidate = Entry(result)
         return replace(self, entries=[*self.entries, candidate]), candidate
 
-    def verified(self) -> "Board":
+    def verified(self) -> Board:
         """The verified entries, ranked among themselves."""
         return replace(self, entries=[e for e in self.entries if e.tier is Tier.VERIFIED])
 

@@ -113,7 +113,7 @@ class Comparison(Report):
     def tables(self) -> list[Table]:
         return [contest.table() for contest in self.contests]
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """A row for each test. `mean`, `low` and `high` are of `method` minus `rival`."""
         import pandas as pd
 

@@ -30,7 +30,7 @@ class Listing(Report):
     def tables(self) -> list[Table]:
         return [table for view in self.views for table in board_tables(view)]
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """A row for each entry, subset, condition and metric. The subset of all targets is ""."""
         import pandas as pd
 

@@ -1,7 +1,6 @@
 """Finding a method by name and loading it as a model."""
 
 import importlib
-import inspect
 import pkgutil
 import sys
 from collections.abc import Callable, Iterable
@@ -13,6 +12,7 @@ from typing import Any, Literal, Protocol
 import msgspec
 from numpy.typing import NDArray
 
+from usbench.methods.signatures import signature
 from usbench.plumbing.errors import UsbenchError, unknown
 from usbench.signals import Signal
 from usbench.tasks.task import Task
@@ -103,7 +103,7 @@ class Method:
     @classmethod
     def of(
         cls, name: str, model: Model, signal: Signal | None = None, info: ModelInfo | None = None
-    ) -> "Method":
+    ) -> Method:
         """A method that is one function, with no weights to load."""
 
         def load(weights: Path | None, device: str | None) -> Loaded:
@@ -137,7 +137,7 @@ class Method:
 
 def _check_signature(name: str, model: Model) -> None:
     try:
-        inspect.signature(model).bind(None, shape=None, condition=None)
+        signature(model).bind(None, shape=None, condition=None)
     except TypeError as error:
         raise UsbenchError(
             f"{name} must be callable as model(input, *, shape, condition): {error}."

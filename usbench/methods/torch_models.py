@@ -13,6 +13,7 @@ from torch import Tensor
 
 from usbench.formats.arrays import ArrayError
 from usbench.methods import Loaded, ModelInfo
+from usbench.methods.signatures import signature
 from usbench.methods.torch_modules import Forward, evaluating
 from usbench.plumbing.errors import UsbenchError
 from usbench.ultrasound.geometry import Shape
@@ -166,7 +167,7 @@ def _values(returned: list[Tensor], count: int) -> Tensor:
 def _keeps_features(module: Any, coord: Tensor, cell: Tensor, values: Tensor) -> bool:
     """Whether LIIF's `query_rgb` now gives what `forward` gave, so that one encoding will do."""
     query = getattr(module, "query_rgb", None)
-    if not inspect.ismethod(query) or [*inspect.signature(query).parameters] != ["coord", "cell"]:
+    if not inspect.ismethod(query) or [*signature(query).parameters] != ["coord", "cell"]:
         return False
     again, expected = query(coord[:, ::64], cell[:, ::64]), values[:, ::64]
     if not isinstance(again, Tensor) or again.shape != expected.shape:

@@ -1,4 +1,4 @@
-"""Calling a torch module, whether it is plain, parallel, compiled, traced or exported."""
+"""Calling a torch module, whether it is plain, parallel, compiled or exported."""
 
 import inspect
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from usbench.methods.signatures import signature
 from usbench.plumbing.errors import UsbenchError
 
 
@@ -32,7 +33,6 @@ class Forward:
 
     def __call__(self, batch: torch.Tensor, offered: dict[str, Any]) -> Any:
         given = {name: value for name, value in offered.items() if name in self.names}
-        # A traced module takes nothing but tensors.
         for each in self._parameters:
             if each.annotation is torch.Tensor and each.name in given:
                 given[each.name] = torch.as_tensor(given[each.name], device=batch.device)
@@ -41,17 +41,7 @@ class Forward:
 
 def _parameters(module: nn.Module) -> list[inspect.Parameter]:
     """The named parameters of `forward`, with those of a module that it passes `**kwargs` to."""
-    if isinstance(module.forward, torch.ScriptMethod):
-        return [
-            inspect.Parameter(
-                argument.name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None if argument.has_default_value() else inspect.Parameter.empty,
-                annotation=torch.Tensor if isinstance(argument.type, torch.TensorType) else Any,
-            )
-            for argument in module.forward.schema.arguments[1:]
-        ]
-    declared = inspect.signature(module.forward).parameters.values()
+    declared = signature(module.forward).parameters.values()
     named = [each for each in declared if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     children = list(module.children())
     if len(children) != 1 or not any(each.kind is each.VAR_KEYWORD for each in declared):
@@ -64,8 +54,8 @@ def _parameters(module: nn.Module) -> list[inspect.Parameter]:
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
     """Leaves each layer's mode as it was, since this may run inside a training loop."""
-    # A frozen module has no modes, and an exported one refuses to change them.
-    modes = {layer: layer.training for layer in module.modules() if hasattr(layer, "training")}
+    modes = {layer: layer.training for layer in module.modules()}
+    # An exported module refuses to change its mode.
     with suppress(NotImplementedError):
         module.eval()
     try:

@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from usbench.plumbing.files import naming
 
-T = TypeVar("T")
 
-
-def read_lines(path: Path, kind: type[T]) -> Iterator[T]:
+def read_lines[T](path: Path, kind: type[T]) -> Iterator[T]:
     """The whole lines that hold a `kind`. A missing file has none."""
     for line in path.read_bytes().splitlines() if path.exists() else ():
         with suppress(msgspec.DecodeError, UnicodeDecodeError):

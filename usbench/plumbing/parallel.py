@@ -3,20 +3,16 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from usbench.plumbing.hardware import usable_cores
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 _MOST_THREADS = 8
 
 
-def parallel_map(
+def parallel_map[T, U](
     function: Callable[[T], U], items: Iterable[T], threads: int | None = None
 ) -> Iterator[U]:
-    """`items` is consumed in the caller's thread. `Executor.map` would read it all first."""
+    """`items` is consumed in the caller's thread. `Executor.map` would hold back results."""
     threads = threads or min(_MOST_THREADS, usable_cores())
     pending: deque[Future[U]] = deque()
     pool = ThreadPoolExecutor(threads)

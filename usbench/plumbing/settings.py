@@ -2,13 +2,12 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 
 from usbench.plumbing.errors import UsbenchError
 
-T = TypeVar("T")
 Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
@@ -16,7 +15,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Base of what such files hold. A `ValueError` from `__post_init__` reaches the user."""
 
 
-def read_settings(path: Path, kind: type[T]) -> T:
+def read_settings[T](path: Path, kind: type[T]) -> T:
     try:
         return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), kind)
     except UnicodeDecodeError as error:

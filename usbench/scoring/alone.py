@@ -30,7 +30,7 @@ def scores_alone(
     targets, chosen = task.targets.listing(split)[::-1], task.conditions(split, conditions)
     scores: dict[RowKey, Scores] = {}
     for start in range(0, len(chosen), len(targets)):
-        keys = list(map(RowKey, targets, chosen[start:]))
+        keys = list(map(RowKey, targets, chosen[start:], strict=False))
         job = method, task.name, split, [key.id for key in keys], weights, device
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             try:

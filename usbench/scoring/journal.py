@@ -26,7 +26,7 @@ class _Line(msgspec.Struct, frozen=True):
     checksum: int
 
     @classmethod
-    def of(cls, row: ScoredRow) -> "_Line":
+    def of(cls, row: ScoredRow) -> _Line:
         return cls(row, zlib.crc32(msgspec.json.encode(row)))
 
 

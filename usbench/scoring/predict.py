@@ -191,7 +191,7 @@ def _row_files(task: Task, folder: Path) -> list[Path]:
 def _is_cut(path: Path) -> bool:
     try:
         np.load(path, mmap_mode="r")
-    except (EOFError, ValueError):
+    except EOFError, ValueError:
         return True
     return False
 

@@ -67,7 +67,7 @@ class Samples(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True
             for condition, metrics in self.scores.items()
         }
 
-    def select(self, subset: str) -> "Samples":
+    def select(self, subset: str) -> Samples:
         kept = [index for index, name in enumerate(self.subsets) if name == subset]
 
         def pick(values: Sequence[Any]) -> list[Any]:
@@ -129,7 +129,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             del fields["samples"]
         return fields
 
-    def to_frame(self, samples: bool = False) -> "pd.DataFrame":
+    def to_frame(self, samples: bool = False) -> pd.DataFrame:
         """A row for each condition and metric, with its `mean`, `low` and `high`.
 
         With `samples`, a row for each id, with its group, its subset and a column for each metric.

@@ -19,8 +19,8 @@ TRANSPOSED = "transposed: rows and columns are swapped"
 class Signal(str, ABC):
     """Its text is its name."""
 
-    IMAGE: ClassVar["Signal"]
-    RF: ClassVar["Signal"]
+    IMAGE: ClassVar[Signal]
+    RF: ClassVar[Signal]
 
     description: str
     dtype: type[np.generic]
@@ -39,11 +39,11 @@ class Signal(str, ABC):
         """The `datasets` feature of a column whose arrays have these shapes."""
 
     @abstractmethod
-    def to_arrow(self, array: NDArray) -> "pa.Array":
+    def to_arrow(self, array: NDArray) -> pa.Array:
         """The array as the one value of such a column."""
 
     @abstractmethod
-    def from_arrow(self, stored: "pa.Scalar") -> NDArray: ...
+    def from_arrow(self, stored: pa.Scalar) -> NDArray: ...
 
     @abstractmethod
     def compression(self, columns: Sequence[str]) -> dict[str, Any]:

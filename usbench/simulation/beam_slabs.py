@@ -54,7 +54,7 @@ class BeamSlab(NamedTuple):
         scale: float,
         weights: NDArray[np.float32],
         terms: Sequence[tuple[NDArray, NDArray, NDArray, NDArray]],
-    ) -> "BeamSlab":
+    ) -> BeamSlab:
         """`terms` has, for each bin, mixtures, shares, and the places and values of its terms."""
         parts, mixtures_before, terms_before = [], 0, 0
         for index, (mixtures, shares, (share, mixture, column), values) in enumerate(terms):

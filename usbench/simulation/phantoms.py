@@ -107,9 +107,11 @@ def resolution_phantom(stream: RandomState, scan: Scan | None = None) -> Phantom
             spacings = (
                 stage.wavelengths * _PAIR_SPACINGS * stream.uniform(0.88, 1.12, len(_COLUMNS))
             )
-            pairs += list(map(Pair, x, z, spacings[:: stream.choice((1, -1))].tolist()))
+            pairs += list(
+                map(Pair, x, z, spacings[:: stream.choice((1, -1))].tolist(), strict=True)
+            )
         else:
-            points += list(map(Point, x, z))
+            points += list(map(Point, x, z, strict=True))
     positions = np.array(
         [(x, 0, z) for x, z in points]
         + [(x, 0, z + side * spacing / 2) for x, z, spacing in pairs for side in (-1, 1)]

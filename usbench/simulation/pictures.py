@@ -46,8 +46,8 @@ def bmode_picture(
 
 
 def draw_bmode(
-    axes: "Axes", frame: NDArray, reference: NDArray | None = None, grid: Grid | None = None
-) -> "AxesImage":
+    axes: Axes, frame: NDArray, reference: NDArray | None = None, grid: Grid | None = None
+) -> AxesImage:
     """Draw `bmode_picture(frame, reference, grid)` on matplotlib's `axes`, in millimetres."""
     axes.set(xlabel="x (mm)", ylabel="depth (mm)")
     picture, extent = bmode_picture(frame, reference, grid), bmode_extent(frame.shape, grid)

@@ -37,5 +37,5 @@ class Scatterers:
     def __len__(self) -> int:
         return len(self.amplitudes)
 
-    def where(self, selection: NDArray | slice) -> "Scatterers":
+    def where(self, selection: NDArray | slice) -> Scatterers:
         return Scatterers(self.positions[selection], self.amplitudes[selection])

@@ -31,7 +31,7 @@ class Layout:
     slab_edges: NDArray[np.float64]
 
     @classmethod
-    def of(cls, scan: Scan) -> "Layout":
+    def of(cls, scan: Scan) -> Layout:
         settings = scan.fast
         lead = _whole_steps(settings.lead, scan.sample_spacing)
         # The response changes fastest near the probe, so slabs are thinnest there.

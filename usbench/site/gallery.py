@@ -94,7 +94,7 @@ def _method_views(task: Task, rows: list[Row], result: Result) -> dict[str, _Vie
     path = cache_folder() / "gallery" / f"{hashlib.sha256(key + result.to_json()).hexdigest()}.json"
     try:
         return msgspec.json.decode(path.read_bytes(), type=dict[str, _View])
-    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+    except FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError:
         runner = Runner(str(result.method), task, "lite")
         views = {row.key.id: _view(task, row, runner.predict(row).values) for row in rows}
         write_bytes(path, msgspec.json.encode(views))

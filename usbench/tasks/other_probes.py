@@ -51,7 +51,7 @@ class Probe:
     """As in a measured target: the band's tails are cut, and lines fade out in mid-echo."""
 
     @classmethod
-    def draw(cls, random: np.random.RandomState) -> "Probe":
+    def draw(cls, random: np.random.RandomState) -> Probe:
         """At random, from ranges that cover the scanners whose frames we tuned on."""
         snr = random.uniform(15, 50)
         return cls(
@@ -133,7 +133,7 @@ def _random_field(
         weights = np.square((1 - np.square(offsets) / 4).clip(0))
         return weights / np.linalg.norm(weights, axis=1, keepdims=True)
 
-    down, along = map(blur, shape, grains)
+    down, along = map(blur, shape, grains, strict=True)
     return down @ (random.standard_normal((down.shape[1], along.shape[1])).astype("f") @ along.T)
 
 

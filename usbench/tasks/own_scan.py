@@ -45,7 +45,7 @@ class _ScanFrames(Seeded):
 
 
 @lru_cache(maxsize=8)
-def task_scan(text: str) -> "Scan":
+def task_scan(text: str) -> Scan:
     """The scan in the TOML `text`, to the same depth, at the sampling rate of the RF tasks."""
     from usbench.simulation import Scan
 
@@ -81,7 +81,7 @@ def scan_task(
         load_scan=partial(task_scan, scan_text),
         scan_text=scan_text,
     )
-    samples, lines = map(min, shape, rf.FRAME_SHAPE)
+    samples, lines = map(min, shape, rf.FRAME_SHAPE, strict=True)
     return replace(
         rf.task_on_frames(name, about, targets, counts, fingerprint),
         columns=RF_SPECKLE.columns,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from usbench.simulation import Scan
 
 
-def _scan() -> "Scan":
+def _scan() -> Scan:
     from usbench.simulation import benchmark_scan
 
     return benchmark_scan()

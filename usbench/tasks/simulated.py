@@ -26,7 +26,7 @@ class Seeded(Targets):
     shape: Shape
     simulate: Callable[[str, int], tuple[NDArray, Details]]
     """A target and its details, from its split and number."""
-    load_scan: Callable[[], "Scan"] | None = field(default=None, kw_only=True)
+    load_scan: Callable[[], Scan] | None = field(default=None, kw_only=True)
     """Gives the scan of RF targets. The simulator is imported only when that is asked for."""
 
     def listing(self, split: str) -> list[Target]:
@@ -43,7 +43,7 @@ class Seeded(Targets):
     ) -> AbstractContextManager[Reader]:
         return nullcontext(self.make)
 
-    def scan(self) -> "Scan | None":
+    def scan(self) -> Scan | None:
         return self.load_scan() if self.load_scan else None
 
 

@@ -78,7 +78,7 @@ class Condition:
         return ()
 
     @property
-    def twin(self) -> "Condition | None":
+    def twin(self) -> Condition | None:
         """A condition from whose target this one's rows are made, on any machine, to the bit."""
         return None
 
@@ -114,7 +114,7 @@ class RowKey:
         return self.condition.output_shape(self.target.shape)
 
     @property
-    def twin(self) -> "RowKey | None":
+    def twin(self) -> RowKey | None:
         """The row that has the same target and details, from which this one can be made."""
         twin = self.condition.twin
         return RowKey(self.target, twin) if twin else None
@@ -170,6 +170,6 @@ class Targets(ABC):
         """As `fault`, for what only a whole fetched split shows."""
         return None
 
-    def scan(self) -> "Scan | None":
+    def scan(self) -> Scan | None:
         """What simulated these RF frames, which gives their figures millimetres and megahertz."""
         return None

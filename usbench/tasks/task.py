@@ -108,7 +108,7 @@ class Task:
     """Newest first."""
 
     @cached_property
-    def versions(self) -> tuple["Task", ...]:
+    def versions(self) -> tuple[Task, ...]:
         """The task under each of its protocols: itself first, and the oldest last."""
         return (self, *map(self._under, self.earlier))
 
@@ -117,11 +117,11 @@ class Task:
         """Its first fingerprint. What was made from some rows outlasts the adding of others."""
         return self.versions[-1].fingerprint
 
-    def under(self, protocol_version: int) -> "Task":
+    def under(self, protocol_version: int) -> Task:
         """The task as that protocol had it, or as it is today if it never had that protocol."""
         return next((t for t in self.versions if t.protocol_version == protocol_version), self)
 
-    def _under(self, protocol: EarlierProtocol) -> "Task":
+    def _under(self, protocol: EarlierProtocol) -> Task:
         task = replace(
             self,
             protocol_version=protocol.version,

@@ -101,7 +101,7 @@ class Degradation:
     quality: int | None = None
 
     @classmethod
-    def drawn(cls, random: np.random.RandomState) -> "Degradation":
+    def drawn(cls, random: np.random.RandomState) -> Degradation:
         """One of those that the blind conditions draw from."""
         shrink = list(SHRINKS)[random.randint(len(SHRINKS))]
         noise = random.uniform(1, 5) if random.uniform() < 0.5 else 0

@@ -60,7 +60,7 @@ def noise_power(power: Tensor) -> Tensor:
     """Of `lateral_power`. White noise fills the plane of frequencies, and echoes only a part."""
     plane = power.mean(2)
     cells = off_mps(functional.adaptive_avg_pool2d, plane, (min(8, plane.shape[1]), 16))
-    return cells.flatten(1).quantile(0.15, 1) + _LEAST_NOISE
+    return off_mps(torch.quantile, cells.flatten(1), 0.15, 1) + _LEAST_NOISE
 
 
 def fit_band(

@@ -66,7 +66,7 @@ def gated(features: Tensor, gains: Tensor) -> Tensor:
     bands = features.permute(0, 2, 3, 1).split(CELL, 1)
     across = gains.repeat_interleave(CELL, 2)[:, :, None, : features.shape[3]].unbind(1)
     if torch.is_grad_enabled():
-        return torch.cat(list(map(torch.mul, bands, across)), 1).permute(0, 3, 1, 2)
+        return torch.cat(list(map(torch.mul, bands, across, strict=True)), 1).permute(0, 3, 1, 2)
     for band, gain in zip(bands, across, strict=True):
         band.mul_(gain)
     return features

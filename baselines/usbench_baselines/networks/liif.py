@@ -95,7 +95,7 @@ class Liif(nn.Module):
         if bicubic_skip:
             nn.init.zeros_(decoder.output.weight)
             nn.init.zeros_(decoder.output.bias)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         """The values at a batch's `coordinates`, as `training_pairs` gives them."""

@@ -40,7 +40,7 @@ class Resampling(NamedTuple):
     """output × input: converged back-projection, so that `shrink @ enlarge` is the identity."""
 
     @classmethod
-    def between(cls, length: int, positions: Tensor, like: Tensor) -> "Resampling":
+    def between(cls, length: int, positions: Tensor, like: Tensor) -> Resampling:
         """`positions` are the output's pixels, in input pixels from the first one's centre."""
         taps, weights = _cubic(positions, length)
         kernel = weights.new_zeros(len(positions), length).scatter_add_(1, taps, weights)

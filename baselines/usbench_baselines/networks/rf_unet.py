@@ -25,7 +25,7 @@ class RfUnet(nn.Module):
         self.head, self.fold = conv3(widths[0], fold), fold
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         frames, stride = batch["input"], self.unet.stride

@@ -61,7 +61,7 @@ class SwiftZoom(nn.Module):
         self.reach = encoder.reach + (self.gates.reach if self.gates else 0)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         """A batch has one scale, as `training_pairs` gives it."""

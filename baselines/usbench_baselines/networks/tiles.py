@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from usbench.plumbing.progress import progress
-
-T = TypeVar("T")
 
 
 class Span(NamedTuple):
@@ -48,7 +46,7 @@ def output_centres(length: int, out_length: int) -> Tensor:
     return (torch.arange(out_length, dtype=torch.float64) + 0.5) * length / out_length - 0.5
 
 
-def each_tile(rows: Iterable[T], columns: Iterable[T]) -> Iterable[tuple[T, T]]:
+def each_tile[T](rows: Iterable[T], columns: Iterable[T]) -> Iterable[tuple[T, T]]:
     """With a bar if there are many, as in a photograph but never in a benchmark's row."""
     tiles = list(product(rows, columns))
     return progress(tiles, "Running the network", unit="tile") if len(tiles) > 16 else tiles

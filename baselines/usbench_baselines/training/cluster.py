@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, distributed, nn
@@ -15,8 +15,6 @@ from torch import Tensor, distributed, nn
 from usbench.plumbing.errors import UsbenchError
 from usbench.plumbing.hardware import describe_hardware
 from usbench_baselines.devices import pick_device
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Cluster:
             distributed.all_reduce(values)
         return values / self.size
 
-    def from_leader(self, work: Callable[[], T]) -> T:
+    def from_leader[T](self, work: Callable[[], T]) -> T:
         """Every process gets what the leader's `work` returns, or the error that it raises."""
         if self.size == 1:
             return work()

@@ -42,7 +42,7 @@ def discreetly() -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (ArrayError, MemoryError, PermissionError):
+    except ArrayError, MemoryError, PermissionError:
         raise
     except Exception:
         raise ArrayError(DAMAGED) from None
@@ -55,7 +55,7 @@ def is_image(path: Path) -> bool:
     try:
         with discreetly():
             kind = pydicom.filereader.read_file_meta_info(path).MediaStorageSOPClassUID.keyword
-    except (ArrayError, PermissionError):
+    except ArrayError, PermissionError:
         return True
     return not kind or "Image" in kind or "Volume" in kind
 

@@ -64,7 +64,7 @@ def _compress(frame: NDArray) -> bytes:
     filtered = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)
     filtered[:, 0], filtered[0, 1:] = _FILTER_UP, rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    return bytes(imagecodecs.deflate_encode(filtered, level=1))  # type: ignore[arg-type]
+    return bytes(imagecodecs.deflate_encode(filtered, level=1))
 
 
 def write_gif(file: BinaryIO, images: Images, frames: Iterable[NDArray]) -> None:

@@ -16,7 +16,7 @@ class Carrier:
     """If not, the samples still turn with the carrier, as those of `hilbert(rf)` do."""
 
     @classmethod
-    def of(cls, iq: NDArray, cycles: float) -> "Carrier":
+    def of(cls, iq: NDArray, cycles: float) -> Carrier:
         """Demodulated, unless `iq` turns from sample to sample much as the carrier does."""
         centred = iq - iq.mean(0)
         turn = np.vdot(centred[:-1], centred[1:])
