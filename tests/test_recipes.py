@@ -52,7 +52,7 @@ def losses(path, device, steps=2):
     return loop._recent["loss"]
 
 
-@pytest.mark.parametrize("path", [*shipped("paper"), *shipped("gpu"), *shipped("s[1-4]")])
+@pytest.mark.parametrize("path", [*shipped("paper"), *shipped("s[1-4]")])
 def test_a_recipe_takes_steps(path):
     first, second = losses(path, CPU)
     assert first != second

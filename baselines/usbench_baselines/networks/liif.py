@@ -71,11 +71,6 @@ class LiifDecoder(nn.Module):
         return self.output(state)
 
 
-def _sides(image: Tensor) -> Tensor:
-    """Filled in where `image` is, since a CUDA graph cannot record a copy from the CPU."""
-    return torch.stack([image.new_full((), side) for side in image.shape[2:]])
-
-
 class Liif(nn.Module):
     """Takes and gives grey levels. An encoder has a `reach` and a `stride`, both in pixels."""
 
@@ -100,7 +95,8 @@ class Liif(nn.Module):
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         """The values at a batch's `coordinates`, as `training_pairs` gives them."""
         image = batch["input"]
-        positions = (batch["coordinates"] + 1) / 2 * _sides(image) - 0.5
+        sides = image.new_tensor(image.shape[2:])
+        positions = (batch["coordinates"] + 1) / 2 * sides - 0.5
         scales = batch["scale"][:, None].expand(-1, 2)
         return self._values(image, self._codes(image), positions, scales)
 
@@ -140,7 +136,7 @@ class Liif(nn.Module):
         values = values * (GREY / self.stem.detail_gain)
         if not self.bicubic_skip:
             return values + GREY
-        grid = ((2 * positions + 1) / _sides(image) - 1).flip(-1)[:, None]
+        grid = ((2 * positions + 1) / image.new_tensor(image.shape[2:]) - 1).flip(-1)[:, None]
         with torch.autocast(image.device.type, enabled=False):
             smooth = off_mps(functional.grid_sample, image, grid, "bicubic", "border", False)
         return values + smooth[:, 0, 0]

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 
@@ -19,15 +19,13 @@ from usbench.plumbing.progress import progress, say
 from usbench.randomness import seed_of
 from usbench.tasks.task import Task
 from usbench_baselines.devices import has_fast_bfloat16
-from usbench_baselines.networks.settings import LiifSettings
 from usbench_baselines.trained import as_model
 from usbench_baselines.training.batches import load_batches
 from usbench_baselines.training.checkpoint import CURVE, Curves, State, restore, save_checkpoint
 from usbench_baselines.training.cluster import Cluster
 from usbench_baselines.training.curves import draw_curves
-from usbench_baselines.training.losses import Batch, Figures
+from usbench_baselines.training.losses import Batch
 from usbench_baselines.training.optimiser import Optimiser
-from usbench_baselines.training.replay import Replay, compiled_blocks
 from usbench_baselines.training.validation import Validator
 from usbench_baselines.weights import WEIGHTS
 
@@ -48,10 +46,6 @@ class Loop:
             restore(saved, self.network, self.optimiser)
         self._wrapped = cluster.wrap(self.network)
         self._mixed = has_fast_bfloat16(cluster.device)
-        # Other networks' batches change shape, or their losses change with the step.
-        steady = isinstance(self.recipe.network, LiifSettings)
-        self._replays = steady and cluster.device.type == "cuda" and cluster.size == 1
-        self._replay: Replay | None = None
         self._recent: dict[str, list[float]] = defaultdict(list)
 
     def run(self, pairs: TrainingPairs) -> None:
@@ -92,13 +86,14 @@ class Loop:
         torch.manual_seed(seed_of("step", state.identity.seed, state.step, self.cluster.rank))
         # A network is never told the condition.
         batch = {k: v.to(device, non_blocking=True) for k, v in batch.items() if k != "condition"}
-        if self._replays and not self._replay:
-            with compiled_blocks(self.network) if self.schedule.compile else nullcontext():
-                self._replay = Replay(self._gradients, batch)
-        figures = dict((self._replay or self._gradients)(batch))
-        norm = figures.pop("gradient")
-        flag = norm.new_full((), interrupted.is_set())
-        shared = torch.stack([flag, norm, *figures.values()])
+        with torch.autocast(device.type, torch.bfloat16, self._mixed):
+            figures = self.recipe.loss(self._wrapped, batch, state.loss)
+        self.network.zero_grad()
+        figures["loss"].backward()
+        limit = self.schedule.clip_norm or math.inf
+        norm = nn.utils.clip_grad_norm_(self.network.parameters(), limit)
+        flag = norm.new_tensor(interrupted.is_set())
+        shared = torch.stack([flag, norm, *figures.values()]).detach()
         stop, *values = self.cluster.mean(shared).tolist()
         if not all(map(math.isfinite, values)):
             raise UsbenchError(
@@ -112,16 +107,6 @@ class Loop:
             self._recent[name].append(value)
         state.loss = self.recipe.loss.after(state.loss, means, state.step)
         return stop > 0
-
-    def _gradients(self, batch: Batch) -> Figures:
-        """Leaves them on the parameters, and returns the loss's figures and their norm."""
-        self.network.zero_grad()
-        with torch.autocast(self.cluster.device.type, torch.bfloat16, self._mixed, False):
-            figures = self.recipe.loss(self._wrapped, batch, self.state.loss)
-        figures["loss"].backward()
-        limit = self.schedule.clip_norm or math.inf
-        figures["gradient"] = nn.utils.clip_grad_norm_(self.network.parameters(), limit)
-        return {name: value.detach() for name, value in figures.items()}
 
     def _validate(self, validator: Validator) -> None:
         gains = validator.gains(as_model(self.network.eval(), self.cluster.device))

@@ -18,7 +18,7 @@ _ADAMW_STEP = 0.2
 class Muon(torch.optim.Optimizer):
     """`torch.optim.Muon` with `match_rms_adamw`, but on all the matrices of one shape at once.
 
-    Torch takes them one by one, which for RDSTN is thousands of calls to the GPU in each step.
+    Torch takes them one by one, and in bfloat16 even on a processor that must emulate it.
     """
 
     def __init__(self, matrices: Iterable[Tensor], weight_decay: float) -> None:

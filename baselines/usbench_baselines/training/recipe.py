@@ -41,8 +41,6 @@ class Schedule(Settings, frozen=True):
     """Train the convolutions' kernels with Muon, at the same rate."""
     muon_linear: bool = False
     """Train with Muon the linear layers that have over four inputs and over four outputs."""
-    compile: bool = False
-    """On one NVIDIA GPU, compile RDSTN's blocks first. This needs Triton and a C compiler."""
 
     def rate(self, step: int) -> float:
         """For the step that follows `step` finished ones."""
