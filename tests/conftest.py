@@ -20,6 +20,9 @@ def pytest_configure(config):
     proxies = {"http_proxy": "http://127.0.0.1:9", "https_proxy": "http://127.0.0.1:9"}
     proxies["no_proxy"] = "127.0.0.1,localhost"
     os.environ |= proxies | {name.upper(): value for name, value in proxies.items()}
+    # The user's token and time-outs are for the real Hub, not for the stand-in.
+    for name in [name for name in os.environ if name.startswith("HF_")]:
+        del os.environ[name]
     os.environ |= {
         "USBENCH_HOME": str(scratch / "home"),
         "HF_HOME": str(scratch / "huggingface"),
@@ -31,7 +34,6 @@ def pytest_configure(config):
         "TINY_MANIFEST": str(scratch / "manifest.csv"),
         "PYTHONPATH": str(Path(__file__).with_name("plugins")),
     }
-    os.environ.pop("HF_TOKEN", None)
     from support import write_tiny_source
 
     write_tiny_source(scratch)
