@@ -121,7 +121,7 @@ def load(path):
 
 def test_released_weights_gain_gates_and_keep_what_they_learned(built):
     Path("tune.toml").write_text(
-        'extends = "cpu"\nnetwork = { channels = 4, encoder = { blocks = 1 } }\n'
+        'extends = "wide"\nnetwork = { channels = 4, encoder = { blocks = 1 } }\n'
         "pairs = { patch = 12 }\nschedule = { steps = 1, learning_rate = 1e-12 }\n"
         'validation = { conditions = ["x2"] }'
     )

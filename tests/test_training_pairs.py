@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from scipy import ndimage, stats
 from torch.utils.data import DataLoader
 
 import usbench
@@ -61,6 +62,23 @@ def test_a_varied_patch_keeps_its_mask_in_place(monkeypatch):
     for _ in range(30):
         pair = sampler(80 + 80 * squares, random, random, squares)
         assert np.corrcoef(pair["target"].ravel(), pair["mask"].ravel())[0, 1] > 0.9
+
+
+def test_scrambling_keeps_the_spectrum_and_makes_speckle_more_gaussian():
+    random = np.random.RandomState(0)
+    spikes = ndimage.gaussian_filter(random.exponential(size=(64, 64)) ** 3, (0.7, 1.5))
+    image = (120 + 9 * (spikes - spikes.mean()) / spikes.std()).round().astype(np.uint8)
+    sampler = ZoomPatches(patch=32, scale=2, augment=False, scrambled=1)
+    targets = np.concatenate([sampler(image, random, random)["target"] for _ in range(50)])
+    for axis in (-1, -2):
+        assert np.diff(targets, axis=axis).std() == pytest.approx(
+            np.diff(image.astype(float), axis=axis).std(), rel=0.05
+        )
+    assert (targets.mean(), targets.std()) == pytest.approx((image.mean(), image.std()), rel=0.03)
+    assert stats.skew(targets, None) < 0.6 * stats.skew(image.astype(float), None)
+
+    with_text = np.arange(64 * 64).reshape(64, 64) > 0
+    assert np.array_equal(sampler(image, random, random, with_text)["target"][0], image)
 
 
 def test_queries_are_target_pixels_at_their_coordinates():

@@ -25,6 +25,8 @@ _GRAIN_SHARE = 0.75
 _GRAIN_HEIGHT = (0.4, 1.2)
 """The standard deviation, in pixels, of the Gaussian pulse that makes it."""
 _GRAIN_ASPECT = (1.2, 5)
+_TURN = (0.2, np.pi / 2)
+"""The angle from a patch towards its scrambled copy."""
 
 
 class ZoomPatches(Settings, frozen=True):
@@ -48,6 +50,8 @@ class ZoomPatches(Settings, frozen=True):
     """The share of patches that are placed on fine detail, where most of the error is."""
     varied: Fraction = 0
     """The share of patches whose speckle is given another size, shape and contrast."""
+    scrambled: Fraction = 0
+    """The share of patches whose speckle keeps its spectrum, and loses some of its structure."""
 
     def __post_init__(self) -> None:
         low, high = self.scales
@@ -88,6 +92,8 @@ class ZoomPatches(Settings, frozen=True):
         crops = {name: whole[place] for name, whole in wholes.items()}
         if varied:
             crops = _as_on_another_scanner(crops, side, random)
+        if self.scrambled and random.uniform() < self.scrambled and np.all(crops.get("mask", True)):
+            crops["target"] = _scrambled(crops["target"], random)
         if self.augment and not (self.upright and random.uniform() < self.upright):
             rows, columns, transpose = random.choice((-1, 1), 3)
             crops = {n: (a.T if transpose < 0 else a)[::rows, ::columns] for n, a in crops.items()}
@@ -128,6 +134,19 @@ def _as_on_another_scanner(
         mask = Image.fromarray(crops["mask"]).resize((side, side), Image.Resampling.NEAREST)
         varied["mask"] = np.asarray(mask)
     return varied
+
+
+def _scrambled(grey: NDArray, random: np.random.RandomState) -> NDArray:
+    """Mixed with a copy whose cosines have random signs, which is Gaussian speckle.
+
+    A scanner's filters leave a structure that predicts detail, and that other scanners lack.
+    """
+    from scipy import fft
+
+    turn = random.uniform(*_TURN)
+    gains = np.cos(turn) + np.sin(turn) * random.choice((-1, 1), grey.shape)
+    gains[0, 0] = 1
+    return fft.idctn(gains * fft.dctn(grey)).round().clip(0, WHITE).astype(np.uint8)
 
 
 def _raw_speckle(side: int, random: np.random.RandomState) -> NDArray:
