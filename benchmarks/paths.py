@@ -1,6 +1,6 @@
 """Time every command and Python entry point at three sizes, as whole processes.
 
-Needs no download, and 3 GB of temporary files. Takes about five minutes.
+Needs no download, and 3 GB of temporary files. Takes about ten minutes.
 """
 
 import os
