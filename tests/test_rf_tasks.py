@@ -9,6 +9,7 @@ from PIL import Image
 import usbench
 from support import cli, planted
 from usbench.data import build
+from usbench.methods import get_method
 from usbench.randomness import stream
 from usbench.signals import Signal
 from usbench.simulation import benchmark_frame, benchmark_grid, load_scan, uniform_phantom
@@ -69,6 +70,16 @@ def test_blind_draws_its_band_and_noise_from_the_stated_ranges():
 )
 def test_lite_is_simulated_on_demand_and_its_results_reproduce(task, methods):
     assert cli("verify", *methods, "--task", task, "--split", "lite").stdout.count("Verified") == 3
+
+
+@pytest.mark.parametrize("method", ["wiener", "wiener-2d"])
+def test_an_inverse_filter_adds_no_rounding_of_its_own(method):
+    model = get_method(method).load(None, "cpu")
+    frame = np.random.default_rng(0).normal(size=(1536, 16)).astype(np.float32)
+    single, double = (
+        model(frame.astype(kind), shape=frame.shape, condition="clean") for kind in "fd"
+    )
+    assert np.array_equal(single, double.astype(np.float32))
 
 
 def test_the_checks_pass_rounding_noise_and_nothing_more():

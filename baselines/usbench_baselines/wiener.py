@@ -88,7 +88,9 @@ def _wiener(name: str, lateral: bool) -> Method:
         def model(input: NDArray, *, shape: Shape, condition: str) -> NDArray:
             if condition not in filters:
                 raise unknown(f"{name} filter in {path} for the condition", condition, filters)
-            return apply_filter(input, stretch_filter(filters[condition].astype(np.float32), shape))
+            gains = stretch_filter(filters[condition].astype(np.float32), shape)
+            # The gains span 50 dB, so float32's rounding would show, and differ between machines.
+            return apply_filter(input.astype(np.float64), gains).astype(np.float32)
 
         return Loaded(model, msgspec.structs.replace(header.info, weights_sha256=sha256_of(path)))
 
