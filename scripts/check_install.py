@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # Each command, and what its output must contain.
 COMMANDS = {
     "download zoom-sim --split lite": "zoom-sim: ready",
-    "train-baseline rdstn --task zoom-sim --steps 5": "model.safetensors",
+    "train-baseline rdstn --task zoom-sim --recipe few.toml --steps 5": "model.safetensors",
     "predict swift-zoom zoom-sim --split lite --out predictions": "usbench score",
     "score predictions": "bicubic",
     "evaluate swift-rf rf-resolution --split lite --condition snr30": "point_ser",
@@ -24,6 +24,8 @@ COMMANDS = {
     "export zoom-sim --split lite --condition x4 --out inputs": "index.csv",
     "enhance inputs --scale 3 --out enhanced --picture": "Wrote 8 files",
 }
+# Simulating the whole `train` split would take longer than all the rest.
+FEW_TARGETS = 'extends = "cpu"\npairs.targets = 2\nvalidation.targets = 2\n'
 LOADING = """
 import datasets, sys, usbench
 assert usbench.__file__.startswith(sys.prefix), usbench.__file__
@@ -51,6 +53,7 @@ def main(origin: str, folder: Path) -> None:
     run(*pip, "install", "uv")
     constraints = (ROOT / "constraints.txt").as_uri()  # uv splits a path at its spaces
     run("python", "-m", "uv", "pip", "install", "--quiet", "--constraint", constraints, package)
+    (folder / "few.toml").write_text(FEW_TARGETS, "utf-8")
     for line, expected in COMMANDS.items():
         run("usbench", *line.split(), expected=expected)
     run("python", "-c", LOADING, folder / "données" / "zoom-sim", expected="56 rows")
