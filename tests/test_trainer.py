@@ -149,6 +149,17 @@ def test_muon_takes_the_steps_that_torchs_own_does(fast, monkeypatch):
         assert (one - other).norm() < 0.02 * (other - start).norm()
 
 
+def test_muon_drops_the_subnormal_momentum_of_a_dead_unit():
+    torch.manual_seed(0)
+    matrix = torch.zeros(8, 8)
+    matrix.grad = torch.randn(8, 8) * torch.tensor([1e-36] + 7 * [1])[:, None]
+    muon = Muon([matrix], weight_decay=0)
+    muon.param_groups[0]["lr"] = 0.1
+    muon.step()
+    assert not matrix[0].any()
+    assert matrix[1:].all()
+
+
 def at_step(step, action, patch):
     calls, original = [], losses.L1.__call__
 

@@ -11,6 +11,8 @@ from usbench_baselines.devices import has_fast_bfloat16
 _MOMENTUM = 0.95
 _QUINTIC = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
+_NEGLIGIBLE = 1e-9
+"""Beside a matrix's norm. A dead unit's momentum decays to subnormal floats, which are slow."""
 _ADAMW_STEP = 0.2
 """The root mean square of AdamW's steps at a rate of 1, so that one rate serves both."""
 
@@ -50,6 +52,7 @@ def _orthogonal(matrices: Tensor) -> Tensor:
     linear, cubic, quintic = _QUINTIC
     current = matrices.bfloat16() if has_fast_bfloat16(matrices.device) else matrices
     current = current / torch.linalg.matrix_norm(current, keepdim=True).clamp(min=1e-7)
+    current = current.hardshrink(_NEGLIGIBLE)
     for _ in range(_ITERATIONS):
         gram = current @ current.mT
         factor = gram.baddbmm(gram, gram, beta=cubic, alpha=quintic)
